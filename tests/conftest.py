@@ -1,0 +1,46 @@
+"""Fixtures of the end-to-end tests. LAB_KEEP=1 reuses a lab that is up, and leaves it up."""
+
+import os
+from contextlib import closing
+
+import pytest
+from harness import Lab, Player
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: runs in `make test-all` only")
+
+
+@pytest.fixture(scope="session")
+def lab():
+    if os.geteuid():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("the lab needs root")
+    lab, keep = Lab(), os.environ.get("LAB_KEEP") == "1"
+    try:
+        if not (keep and lab.is_up()):
+            lab.up(2, 3)
+        yield lab
+    finally:
+        if not keep:
+            lab.down()
+
+
+@pytest.fixture(params=["hopstack", "transport"])
+def mode(request):
+    return request.param
+
+
+@pytest.fixture
+def player(lab):
+    with closing(Player(lab)) as player:
+        yield player
+
+
+@pytest.fixture
+def play(player):
+    return player.play
+
+
+@pytest.fixture
+def start(player):
+    return player.start

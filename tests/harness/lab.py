@@ -1,0 +1,61 @@
+"""A lab of tests/lab/lab, reached without hopstack."""
+
+import os
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from .paths import ROOT
+
+SCRIPTS = ROOT / "tests/lab"
+OUR_PROCESSES = ("hopstack-agent", "hopstack-broker")
+OUR_FILES = ("hopstack-*", "ansible-tmp-*")
+TEMPORARY = ("tmp", "var/tmp", "root/.ansible/tmp", "home/*/.ansible/tmp")
+
+
+class Lab:
+    def __init__(self, name: str | None = None) -> None:
+        self.name = name or os.environ.get("LAB_NAME", "hopstack-lab")
+        self.dir = Path("/var/tmp", self.name)
+        self.inventory = self.dir / "inventory.ini"
+        self.key = self.dir / "key"
+        self.home = self.dir / "home"
+
+    def argv(self, *args: object) -> list[str]:
+        """The command line of `lab ARGS` for this lab."""
+        return ["env", f"LAB_NAME={self.name}", str(SCRIPTS / "lab"), *map(str, args)]
+
+    def is_up(self) -> bool:
+        return self.inventory.exists() and Path("/run/netns", self.name).exists()
+
+    def up(self, hosts: int = 2, containers: int = 3, share: tuple[Path, ...] = ()) -> None:
+        env = {**os.environ, "LAB_SHARE": ":".join(map(str, share))}
+        subprocess.run(self.argv("up", hosts, containers), env=env, stdout=subprocess.DEVNULL, check=True, timeout=1200)
+
+    def down(self) -> None:
+        subprocess.run(self.argv("down"), check=True, timeout=300)
+
+    def on(self, name: str, command: str, *, check: bool = True, timeout: float = 60) -> str:
+        """Run a shell command as root on a host, in a container or on `localhost`, and return what it printed."""
+        where = ("run",) if name == "localhost" else ("on", name)
+        argv = self.argv(*where, "sh", "-c", command)
+        done = subprocess.run(argv, input="", capture_output=True, text=True, timeout=timeout, check=False)
+        assert not (check and done.returncode), f"{name}: {command}: status {done.returncode}\n{done.stderr}"
+        return done.stdout.strip()
+
+    def processes(self, *words: str) -> dict[int, str]:
+        """This lab's processes with any of the words in their argv, by their pid on this machine."""
+        found = {}
+        for proc in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                argv = (proc / "cmdline").read_text(errors="replace").replace("\0", " ")
+                if any(word in argv for word in words) and f"0::/{self.name}/" in (proc / "cgroup").read_text():
+                    found[int(proc.name)] = argv
+        return found
+
+    def leftovers(self) -> list[str]:
+        """hopstack's processes and temporary files on the controller, the hosts and the containers, even stopped."""
+        disks = ("hosts/*/delta", "hosts/*/lxc/*/delta", "lxc/*/delta")
+        places = ["runs/*/tmp", "home/.ansible/tmp", *(f"{disk}/{place}" for disk in disks for place in TEMPORARY)]
+        files = [str(path) for place in places for name in OUR_FILES for path in self.dir.glob(f"{place}/{name}")]
+        return [f"{pid}: {argv[:200]}" for pid, argv in self.processes(*OUR_PROCESSES).items()] + files

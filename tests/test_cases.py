@@ -1,0 +1,17 @@
+"""The playbooks of tests/cases, which assert for themselves."""
+
+import pytest
+from harness import CASES, CORES
+
+PLAYBOOKS = sorted(CASES.glob("*.yml"))
+
+
+@pytest.mark.parametrize("playbook", PLAYBOOKS, ids=lambda path: path.stem)
+def test_case(play, mode, playbook):
+    fallbacks = ["async"] if playbook.stem == "async" else []
+    play(playbook, mode=mode, fallbacks=fallbacks, modules=playbook.stem != "real-cycle")
+
+
+@pytest.mark.parametrize("core", [core for core in CORES if core != "2.19"])
+def test_every_case_in_one_run(play, core):
+    play(*PLAYBOOKS, core=core, fallbacks=["async"], timeout=300)

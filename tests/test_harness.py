@@ -1,0 +1,50 @@
+"""The harness notices what the other tests count on it to notice."""
+
+import signal
+from pathlib import Path
+
+import pytest
+from harness import Call, Result, wait_for
+
+
+def module(fast, reason=None):
+    return Call(host="infra1", task="ping", kind="module", fast=fast, reason=reason)
+
+
+@pytest.mark.parametrize(
+    ("rc", "calls", "complaint"),
+    [
+        (2, [module(True)], "exit status 2"),
+        (0, [], "ran no module"),
+        (0, [module(False, "binary module")], "binary module"),
+        (0, [module(False)], "no reason given"),
+    ],
+)
+def test_check_refuses(rc, calls, complaint):
+    with pytest.raises(AssertionError, match=complaint):
+        Result("hopstack", rc, "", calls).check(fallbacks=["async"])
+
+
+@pytest.mark.parametrize("name", ["infra1", "infra2-svc3", "aio1"])
+def test_leftovers_are_found(lab, name):
+    before = set(lab.leftovers())
+    assert lab.on(name, "hostname") == name
+    pid = lab.on(name, "touch /tmp/hopstack-x; bash -c 'exec -a hopstack-agent sleep 60' >/dev/null 2>&1 & echo $!")
+    try:
+        wait_for(lambda: len(set(lab.leftovers()) - before) == 2)
+    finally:
+        lab.on(name, f"rm /tmp/hopstack-x; kill {pid}")
+    wait_for(lambda: set(lab.leftovers()) <= before)
+
+
+def test_a_run_is_ansible_playbook_itself(start):
+    playbook = """
+        - hosts: localhost
+          gather_facts: false
+          tasks: [wait_for_connection: {delay: 60}]
+    """
+    run = start(playbook, mode="stock")
+    wait_for(lambda: "TASK" in run.output, 60)
+    assert Path(f"/proc/{run.pid}/comm").read_text().startswith("ansible-playboo")
+    run.send_signal(signal.SIGTERM)
+    assert run.finish().rc != 0
