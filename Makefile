@@ -1,0 +1,103 @@
+# make test         set up, build the wheel, lint, and run every test but the slow ones
+# make test-all     the same, with the slow ones
+# make develop      build the extension in place and point the venvs at python/, for the quick loop
+# make demo         run the site playbook on the lab
+# make bench        time the workloads beside Mitogen
+# make conformance  run ansible-core's integration tests under stock ssh and under hopstack
+#
+# ARGS goes to pytest, the benchmark or the conformance run. HOPSTACK_WORK moves the venvs and downloads.
+
+export HOPSTACK_WORK := $(abspath $(or $(HOPSTACK_WORK),.work))
+WORK := $(HOPSTACK_WORK)
+CORES := 2.18 2.19 2.20 2.21
+VENVS := $(CORES:%=$(WORK)/venv-%)
+BIN := $(WORK)/venv-2.19/bin
+COLLECTIONS := ansible/posix community/general community/docker community/library_inventory_filtering_v1 \
+	containers/podman openstack/cloud
+APT := build-essential debootstrap iproute2 lxc nftables openssh-client openssh-server python3-venv rsync sshpass sudo
+
+# passlib and pexpect are for ansible-core's integration tests, Mitogen for the benchmark.
+PIP := mitogen passlib pexpect
+PIP_2.19 := 'maturin>=1.9.4,<2' mypy pytest ruff types-PyYAML ansible-runner ara
+
+PYTHON ?= python3
+PYTHON312 ?= $(shell for python in python3.12 python3.13 python3.14 python3 \
+	$$(pyenv root 2>/dev/null)/versions/3.1[2-4]*/bin/python3; do \
+	$$python -c 'import sys; assert sys.version_info >= (3, 12); print(sys.executable)' 2>/dev/null && break; done)
+PYTHON_2.18 = $(PYTHON)
+PYTHON_2.19 = $(PYTHON)
+PYTHON_2.20 = $(or $(PYTHON312),$(error ansible-core 2.20 and later need Python 3.12. Install it, for example with \
+	`pyenv install 3.12` or `uv python install 3.12`, and put it on PATH or name it with PYTHON312=PATH))
+PYTHON_2.21 = $(PYTHON_2.20)
+
+.PHONY: test test-all lint develop demo bench conformance setup system wheel install
+.NOTPARALLEL:
+.SECONDARY:
+
+test: MARKS := not slow
+test test-all: setup install lint
+	cargo test --locked
+	$(BIN)/pytest -m '$(MARKS)' $(ARGS)
+
+# The wheel is the only optimised build. The tests and clippy see other features of the dependencies, so they
+# could not reuse it; they share the dev profile, which also checks for overflow.
+lint: $(WORK)/venv-2.19/.ready
+	@cargo fmt --version >/dev/null && cargo clippy --version >/dev/null || rustup component add rustfmt clippy
+	cargo fmt --check
+	PYO3_PYTHON=$(BIN)/python cargo clippy --locked --all-targets --all-features -- -D warnings
+	$(BIN)/ruff check . tests/lab/delay
+	$(BIN)/ruff format --check . tests/lab/delay
+	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml hopstack._core
+
+demo: system install-2.19
+	$(BIN)/python -m benches.demo
+
+bench: system install-2.19 install-2.21
+	$(BIN)/python -m benches.bench $(ARGS)
+
+conformance: system install-2.19 install-2.21
+	PYTHONPATH=tests $(BIN)/python -m conformance $(ARGS)
+
+setup: system $(VENVS:%=%/.ready) $(WORK)/collections/.ready
+
+system:
+	@missing=$$(for name in $(APT); do dpkg -s $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; done); \
+	if [ -z "$$missing" ]; then :; \
+	elif [ $$(id -u) != 0 ]; then echo "Not root, so these packages stay missing:" $$missing; \
+	else apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $$missing; fi
+
+$(WORK)/venv-%/.ready: Makefile
+	test -x $(@D)/bin/pip || $(PYTHON_$*) -m venv $(@D)
+	$(@D)/bin/pip install -q 'ansible-core==$*.*' $(PIP) $(PIP_$*)
+	touch $@
+
+# Unpacking the few that are needed takes seconds; installing the whole package takes a minute.
+$(WORK)/collections/.ready: Makefile | $(WORK)/venv-2.19/.ready
+	rm -rf $(@D)
+	$(BIN)/pip download -q --no-deps --only-binary :all: -d $(@D) 'ansible==12.*'
+	cd $(@D) && $(BIN)/python -c 'import sys, zipfile; wheel = zipfile.ZipFile(sys.argv[1]); \
+		wheel.extractall(members=[name for name in wheel.namelist() if name.startswith(tuple(sys.argv[2:]))])' \
+		*.whl $(COLLECTIONS:%=ansible_collections/%/) && rm *.whl
+	touch $@
+
+wheel: $(WORK)/venv-2.19/.ready
+	rm -rf $(WORK)/wheel
+	$(BIN)/maturin build --release --locked --compatibility linux -i $(BIN)/python -o $(WORK)/wheel
+
+install: $(CORES:%=install-%)
+
+install-%: wheel $(WORK)/venv-%/.ready
+	rm -f $(WORK)/venv-$*/lib/*/site-packages/hopstack-develop.pth
+	$(WORK)/venv-$*/bin/pip install -q --no-deps --force-reinstall $(WORK)/wheel/*.whl
+
+develop: export CARGO_INCREMENTAL := 1
+develop: setup wheel $(CORES:%=link-%)
+	$(BIN)/python -m zipfile -e $(WORK)/wheel/*.whl $(WORK)/wheel/unpacked
+	install $(WORK)/wheel/unpacked/hopstack/_core*.so python/hopstack/
+
+link-%: $(WORK)/venv-%/.ready
+	cd $(<D) && if [ -e lib/*/site-packages/hopstack-*.dist-info ]; then bin/pip uninstall -q -y hopstack; fi
+	echo $(CURDIR)/python >$$(echo $(<D)/lib/*/site-packages)/hopstack-develop.pth
+	printf '#!%s\nfrom hopstack._cli.main import main\n\nraise SystemExit(main())\n' $(<D)/bin/python >$(<D)/bin/hopstack
+	chmod +x $(<D)/bin/hopstack
