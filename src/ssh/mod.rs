@@ -1,14 +1,39 @@
-//! SSH logins: options from `ssh -G`, authentication, host keys and jumps.
+//! SSH logins: options from `ssh -G`, authentication, host keys and jumps. `docs/ssh.md` is the manual.
 
+mod algorithms;
+mod arguments;
+mod askpass;
+mod auth;
+mod channel;
+mod config;
+mod connect;
+mod connection;
+mod handler;
+mod identities;
+mod jump;
+mod known_hosts;
 mod login;
+mod pacing;
+mod session;
+mod stream;
+mod support;
+mod system;
+mod text;
 
+use std::path::PathBuf;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 pub use login::{Login, Transport};
+pub use session::Session;
 
-use crate::error::{Error, Result};
-use crate::process::{Process, Terminal};
+use crate::error::{Error, Kind, Result};
+use crate::process::Process;
+use config::Config;
+use session::Link;
+use system::Master;
 
 /// The hop in front of a login, which opens TCP connections on its behalf.
 pub trait Tunnel: Send + Sync {
@@ -19,45 +44,101 @@ pub trait Tunnel: Send + Sync {
     fn proxy_command(&self) -> String;
 }
 
-/// Makes logins. One serves the whole broker.
-pub struct Dialer;
+/// Why a login on russh did not happen.
+#[derive(Clone, Debug)]
+pub(crate) enum Failure {
+    /// It needs what only the system's `ssh` has. No host key of the target has been seen yet.
+    Needs(String),
+    Error(Error),
+}
 
-impl Dialer {
-    /// `directory` is private to the broker, and removed when it ends.
-    pub fn new(_directory: std::path::PathBuf) -> Arc<Self> {
-        Arc::new(Self)
-    }
-
-    pub async fn dial(self: &Arc<Self>, _login: &Login, _through: Option<Arc<dyn Tunnel>>) -> Result<Session> {
-        Err(Error::unreachable("SSH is not built yet"))
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
     }
 }
 
-/// One login. It ends once it and every process started through it are dropped.
-pub struct Session;
+impl From<russh::Error> for Failure {
+    fn from(error: russh::Error) -> Self {
+        match error {
+            russh::Error::NoCommonAlgo { kind, theirs, .. } => {
+                Self::Needs(text::one_line(&format!("the server's {kind:?} algorithms ({})", theirs.join(","))))
+            }
+            error => Error::unreachable(handler::describe(&error)).into(),
+        }
+    }
+}
 
-impl Session {
-    /// Runs `command` through the user's shell. The error is `NotStarted` if the connection had already gone.
-    pub async fn spawn(&self, _command: &[u8], _terminal: Option<&Terminal>) -> Result<Process> {
-        Err(Error::unreachable("SSH is not built yet"))
+/// Makes logins. One serves the whole broker.
+pub struct Dialer {
+    directory: PathBuf,
+    files: AtomicU64,
+    pacer: pacing::Pacer,
+    jumps: jump::Jumps,
+    kerberos: support::Kerberos,
+}
+
+impl Dialer {
+    /// `directory` is private to the broker, and removed when it ends.
+    pub fn new(directory: PathBuf) -> Arc<Self> {
+        let (files, pacer, jumps, kerberos) = Default::default();
+        Arc::new(Self { directory, files, pacer, jumps, kerberos })
     }
 
-    /// Opens a TCP connection from the far side. The error is `Refused` if the server forbids forwarding.
-    pub async fn connect(&self, _host: &str, _port: u16) -> Result<Process> {
-        Err(Error::unreachable("SSH is not built yet"))
+    pub async fn dial(self: &Arc<Self>, login: &Login, through: Option<Arc<dyn Tunnel>>) -> Result<Session> {
+        let (link, persistent) = self.link(login, through.as_deref()).await?;
+        Ok(Session::new(self.clone(), login.clone(), through, link, persistent))
     }
 
-    pub fn is_closed(&self) -> bool {
-        true
+    /// One connection, and whether `ssh` would keep it.
+    async fn link(&self, login: &Login, through: Option<&dyn Tunnel>) -> Result<(Link, bool)> {
+        let mut attempt = 0;
+        loop {
+            // Boxed, so that the futures of all who may dial stay small.
+            match Box::pin(self.attempt(login, through)).await {
+                Err(error) if error.kind == Kind::Unreachable && attempt < login.reconnection_retries => {
+                    tokio::time::sleep(Duration::from_secs(((1 << attempt.min(5)) - 1).min(30))).await;
+                    attempt += 1;
+                }
+                result => return result,
+            }
+        }
     }
 
-    /// Whether `ssh` would keep this connection from one task to the next (`ControlPersist`).
-    pub fn is_persistent(&self) -> bool {
-        true
+    async fn attempt(&self, login: &Login, through: Option<&dyn Tunnel>) -> Result<(Link, bool)> {
+        let arguments = arguments::for_login(login, through)?;
+        let wrapped = login.transport != Transport::Russh && support::is_wrapper(&login.ssh_executable);
+        let config = if wrapped {
+            // A wrapper may not know `-G`, and may take options that `ssh` does not.
+            let config = Config::resolve(self, "ssh", login, &arguments, &login.host).await;
+            config.unwrap_or_else(|_| Config::guess(login))
+        } else {
+            Config::resolve(self, arguments::executable(login), login, &arguments, &login.host).await?
+        };
+        let persistent = config.is_persistent(&arguments);
+        let reason = match login.transport {
+            Transport::System => "the transport setting".into(),
+            _ if wrapped => "a wrapper as ssh_executable".into(),
+            _ => match connect::log_in(self, login, &config, through, false).await {
+                Ok(connection) => return Ok((Link::Russh(connection), persistent)),
+                Err(Failure::Error(error)) => return Err(error),
+                Err(Failure::Needs(reason)) if login.transport == Transport::Auto => reason,
+                Err(Failure::Needs(reason)) => {
+                    return Err(Error::refused(format!("russh cannot honour {reason}; set the SSH transport to auto")));
+                }
+            },
+        };
+        let master = Master::start(self, login, &config, arguments, through, reason).await?;
+        Ok((Link::System(master), persistent))
     }
 
-    /// `russh`, or `ssh` with the reason why it was chosen.
-    pub fn transport(&self) -> String {
-        "russh".into()
+    /// An unused path in the private directory. It is short, as a socket's must be.
+    fn new_path(&self) -> PathBuf {
+        self.directory.join(format!("ssh{}", self.files.fetch_add(1, Ordering::Relaxed)))
     }
+}
+
+/// No lock here guards a state that a panic could leave half changed.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,0 +1,214 @@
+//! User authentication on russh.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use russh::client::{AuthResult, Handle, KeyboardInteractiveAuthResponse as Reply};
+use russh::keys::agent::AgentIdentity;
+use russh::keys::agent::client::AgentClient;
+use russh::keys::{Algorithm, HashAlg, PrivateKeyWithHashAlg};
+use russh::{AgentAuthError, MethodKind};
+use tokio::net::UnixStream;
+
+use super::algorithms::RSA_HASHES;
+use super::config::Config;
+use super::handler::{Handler, State};
+use super::identities::{Files, Identity, Signer};
+use super::text::{CHECK_CREDENTIALS, one_line};
+use super::{Login, arguments};
+use crate::error::{Error, Result};
+
+/// A server names its signature algorithms together with its last key exchange packet, or never.
+const EXTENSION_WAIT: Duration = Duration::from_millis(100);
+/// The most rounds of questions in one keyboard-interactive attempt.
+const ROUNDS: usize = 8;
+
+/// The server's answer, or `None` if nothing was asked of it or the connection broke.
+type Answer = Option<AuthResult>;
+
+struct Attempt<'a> {
+    handle: &'a mut Handle<Handler>,
+    config: &'a Config,
+    login: &'a Login,
+    agent: Option<AgentClient<UnixStream>>,
+    /// Taken when it is sent. Each wrong try would count towards locking the account.
+    password: Option<&'a str>,
+    notes: Vec<String>,
+}
+
+pub async fn authenticate(
+    handle: &mut Handle<Handler>,
+    state: &State,
+    login: &Login,
+    config: &Config,
+    files: &Files,
+) -> Result<()> {
+    let mut methods = methods(config);
+    let mut attempt = Attempt { handle, config, login, agent: None, password: None, notes: Vec::new() };
+    match arguments::password(login) {
+        Some(_) if !state.is_trusted() => attempt.notes.push("no password is sent, as the host key changed".into()),
+        password => attempt.password = password,
+    }
+    let mut identities = Vec::new();
+    if methods.contains(&MethodKind::PublicKey) {
+        let (held, notes) = (attempt.ask_agent().await.unwrap_or_default(), &mut attempt.notes);
+        let (found, unused) = files.with_agent(held, config.is_on("identitiesonly"));
+        notes.extend(unused);
+        identities = found;
+    }
+    // A `none` request only asks for the server's methods. It costs a round trip, so a key goes without
+    // it, and it comes last for the servers that want no credentials.
+    let key_first = methods.first() == Some(&MethodKind::PublicKey) && !identities.is_empty();
+    methods.insert(if key_first { methods.len() } else { 0 }, MethodKind::None);
+    let mut identities = identities.into_iter();
+    let mut offered: Option<Vec<MethodKind>> = None;
+    let mut denied = false;
+    loop {
+        let is_offered = |method| method == MethodKind::None || offered.as_ref().is_none_or(|o| o.contains(&method));
+        let Some(method) = methods.iter().copied().find(|&method| is_offered(method)) else { break };
+        let identity = if method == MethodKind::PublicKey { identities.next() } else { None };
+        let answer = match identity {
+            Some(identity) => attempt.key(identity).await,
+            None => {
+                methods.retain(|&other| other != method);
+                match (method, attempt.password) {
+                    (MethodKind::None, _) => attempt.handle.authenticate_none(config.user()).await.ok(),
+                    (MethodKind::KeyboardInteractive, Some(_)) => attempt.interact().await,
+                    (MethodKind::Password, Some(password)) => {
+                        attempt.password = None;
+                        attempt.handle.authenticate_password(config.user(), password).await.ok()
+                    }
+                    _ => None,
+                }
+            }
+        };
+        match answer {
+            Some(AuthResult::Success) => return Ok(()),
+            Some(AuthResult::Failure { remaining_methods, .. }) if !remaining_methods.is_empty() => {
+                denied = method != MethodKind::None && identities.len() == 0 && attempt.password.is_none() || denied;
+                offered = Some(remaining_methods.to_vec());
+            }
+            _ if attempt.handle.is_closed() => {
+                let cause = state.cause();
+                if !denied && !state.was_dismissed() {
+                    return Err(Error::unreachable(format!("{cause} during authentication")));
+                }
+                attempt.notes.push(cause);
+                break;
+            }
+            _ => {}
+        }
+    }
+    let offered: Vec<_> = offered.iter().flatten().map(String::from).collect();
+    let notes: String = attempt.notes.iter().map(|note| format!("; {note}")).collect();
+    let (user, host, offered) = (config.user(), config.host(), offered.join(","));
+    Err(Error::refused(format!("{user}@{host}: Permission denied ({offered}){notes}; {CHECK_CREDENTIALS}")))
+}
+
+/// The methods that the options allow, in their order.
+fn methods(config: &Config) -> Vec<MethodKind> {
+    let may_prompt = !config.is_on("batchmode") && config.number("numberofpasswordprompts") != Some(0);
+    let order = config.get("preferredauthentications").unwrap_or("publickey,keyboard-interactive,password");
+    let allowed = |method: &MethodKind| match method {
+        MethodKind::PublicKey => config.is_on("pubkeyauthentication"),
+        MethodKind::KeyboardInteractive => may_prompt && config.is_on("kbdinteractiveauthentication"),
+        MethodKind::Password => may_prompt && config.is_on("passwordauthentication"),
+        _ => false,
+    };
+    order.split(',').filter_map(|name| name.parse().ok()).filter(allowed).collect()
+}
+
+impl Attempt<'_> {
+    async fn ask_agent(&mut self) -> Option<Vec<AgentIdentity>> {
+        let agent = self.agent.insert(AgentClient::connect_uds(self.config.agent(self.login)?).await.ok()?);
+        if let Some(binding) = self.handle.agent_session_binding() {
+            // Keys with a destination constraint need this. An older agent refuses it, and has no such keys.
+            let _ = agent.bind_session(binding, false).await;
+        }
+        agent.request_identities().await.ok()
+    }
+
+    async fn key(&mut self, Identity { key, certificate, signer }: Identity) -> Answer {
+        let config = self.config;
+        let accepted = |algorithm: Algorithm| {
+            let name = if certificate.is_some() { algorithm.to_certificate_type() } else { algorithm.to_string() };
+            config.list("pubkeyacceptedalgorithms").chain(config.list("pubkeyacceptedkeytypes")).any(|n| n == name)
+        };
+        let usable = match key.rsa() {
+            None => accepted(key.algorithm()).then_some(None),
+            Some(rsa) if rsa.key_size() < config.number("requiredrsasize").unwrap_or(1024) => None,
+            Some(_) => {
+                let best = tokio::time::timeout(EXTENSION_WAIT, self.handle.best_supported_rsa_hash()).await;
+                let best = best.ok().and_then(|best| best.ok()?).flatten();
+                let weaker = RSA_HASHES.into_iter().skip_while(|&hash| hash != best);
+                weaker.chain(RSA_HASHES).find(|&hash| accepted(Algorithm::Rsa { hash }))
+            }
+        };
+        let print = key.fingerprint(HashAlg::Sha256);
+        let Some(hash) = usable else {
+            self.notes.push(format!("PubkeyAcceptedAlgorithms or RequiredRSASize excludes the key {print}"));
+            return None;
+        };
+        let (handle, user) = (&mut *self.handle, config.user());
+        match signer {
+            Signer::File(private) => {
+                let private = PrivateKeyWithHashAlg::new(private, hash);
+                match certificate {
+                    Some(certificate) => handle.authenticate_openssh_cert(user, private, certificate).await.ok(),
+                    None => handle.authenticate_publickey_direct(user, private).await.ok(),
+                }
+            }
+            Signer::Agent(held) => {
+                let signer = &mut HeldKey(self.agent.as_mut()?, held);
+                let answer = match certificate {
+                    Some(certificate) => handle.authenticate_certificate_with(user, certificate, hash, signer).await,
+                    None => handle.authenticate_publickey_with(user, key.into(), hash, signer).await,
+                };
+                if let Err(AgentAuthError::Key(_)) = answer {
+                    self.notes.push(format!("the agent refused to sign with {print}"));
+                }
+                answer.ok()
+            }
+        }
+    }
+
+    async fn interact(&mut self) -> Answer {
+        let mut reply = self.handle.authenticate_keyboard_interactive_start(self.config.user(), None).await;
+        for _ in 0..ROUNDS {
+            let prompts = match reply.ok()? {
+                Reply::Success => return Some(AuthResult::Success),
+                Reply::Failure { remaining_methods, partial_success } => {
+                    return Some(AuthResult::Failure { remaining_methods, partial_success });
+                }
+                Reply::InfoRequest { prompts, .. } => prompts,
+            };
+            let mut answers = Vec::new();
+            for question in prompts {
+                let password = self.password.take_if(|_| question.prompt.contains(arguments::prompt(self.login)));
+                if password.is_none() && self.notes.len() < ROUNDS {
+                    let shown = question.prompt.replace(arguments::password(self.login).unwrap_or("\0"), "");
+                    self.notes.push(format!("no answer to the prompt {:?} (sshpass_prompt)", one_line(&shown)));
+                }
+                answers.push(password.unwrap_or_default().to_owned());
+            }
+            reply = self.handle.authenticate_keyboard_interactive_respond(answers).await;
+        }
+        None
+    }
+}
+
+/// Signs with a key in the agent, whichever of the key and its certificates the server is shown.
+struct HeldKey<'a>(&'a mut AgentClient<UnixStream>, Arc<AgentIdentity>);
+
+impl russh::Signer for HeldKey<'_> {
+    type Error = AgentAuthError;
+
+    async fn auth_sign(
+        &mut self,
+        _shown: &AgentIdentity,
+        hash: Option<HashAlg>,
+        data: Vec<u8>,
+    ) -> std::result::Result<Vec<u8>, AgentAuthError> {
+        Ok(self.0.sign_request(&self.1, hash, data).await?)
+    }
+}

@@ -1,0 +1,238 @@
+//! The options of one host, as `ssh -G` prints them.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use nix::unistd::{Uid, User};
+use sha1::{Digest, Sha1};
+
+use super::pacing::Door;
+use super::text::{Tail, os_error};
+use super::{Dialer, Login, arguments};
+use crate::error::{Error, Result};
+use crate::local;
+use crate::process::{Input, Output};
+
+/// `Match exec` may run anything, so this is far longer than `ssh -G` itself needs.
+const RESOLVE_LIMIT: Duration = Duration::from_secs(120);
+const OUTPUT_LIMIT: usize = 1 << 20;
+const NO_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+
+pub struct Config {
+    /// One `name value` a line. A thousand dials may wait with one of these each, and text is the smallest form.
+    text: String,
+    /// The name as it was given to `ssh`.
+    alias: String,
+    /// The limit for each step of a dial.
+    pub timeout: Duration,
+}
+
+impl Config {
+    pub async fn resolve(dialer: &Dialer, ssh: &str, login: &Login, arguments: &[String], host: &str) -> Result<Self> {
+        let _turn = dialer.pacer.turn(Door::Resolver).await;
+        let mut command = arguments::command(ssh, login);
+        command.arg("-G").args(arguments).args(["-T", "--", host]);
+        let mut process = local::spawn(command, None).map_err(|error| {
+            Error::failed(format!("cannot run {ssh}: {}; check ansible_ssh_executable", os_error(&error)))
+        })?;
+        process.send(Input::Eof).await;
+        let (mut text, mut log) = (Vec::new(), Tail::default());
+        let reading = async {
+            loop {
+                match process.next().await {
+                    Output::Stdout(data) if text.len() < OUTPUT_LIMIT => text.extend_from_slice(&data),
+                    Output::Stderr(data) => log.push(&data),
+                    last => return last == Output::Exit(0),
+                }
+            }
+        };
+        let finished = tokio::time::timeout(RESOLVE_LIMIT, reading).await;
+        let succeeded = finished.map_err(|_| Error::unreachable("ssh -G did not finish; check Match exec"))?;
+        let config = Self::new(String::from_utf8_lossy(&text).into(), host, login);
+        if succeeded && config.get("hostname").is_some() {
+            return Ok(config);
+        }
+        let log = log.line();
+        let cause = log.split("usage: ").next().unwrap_or_default().trim();
+        let cause = if cause.is_empty() { "ssh -G printed no options" } else { cause };
+        Err(Error::refused(format!(
+            "{cause}; check ansible_host, ansible_user, ansible_ssh_common_args and ssh_config"
+        )))
+    }
+
+    /// What the login alone tells, for a wrapper whose arguments `ssh` does not understand.
+    pub fn guess(login: &Login) -> Self {
+        Self::new(format!("port {}", login.port.unwrap_or(22)), &login.host, login)
+    }
+
+    fn new(text: String, alias: &str, login: &Login) -> Self {
+        let mut config = Self { text, alias: alias.into(), timeout: NO_TIMEOUT };
+        let seconds = config.number("connecttimeout").unwrap_or(login.timeout);
+        if seconds > 0 {
+            config.timeout = Duration::from_secs(seconds.into());
+        }
+        config
+    }
+
+    /// Each value of an option that may be given several times. `none` is no value.
+    pub fn all(&self, name: &'static str) -> impl Iterator<Item = &str> {
+        self.text.lines().filter_map(move |line| line.strip_prefix(name)?.strip_prefix(' ')).filter(|v| *v != "none")
+    }
+
+    pub fn get(&self, name: &'static str) -> Option<&str> {
+        self.all(name).next()
+    }
+
+    pub fn is_on(&self, name: &'static str) -> bool {
+        self.get(name).is_some_and(|value| !matches!(value, "no" | "false"))
+    }
+
+    pub fn number(&self, name: &'static str) -> Option<u32> {
+        self.get(name)?.parse().ok()
+    }
+
+    pub fn list(&self, name: &'static str) -> impl Iterator<Item = &str> {
+        self.all(name).flat_map(|value| value.split(','))
+    }
+
+    pub fn host(&self) -> &str {
+        self.get("hostname").unwrap_or(&self.alias)
+    }
+
+    pub fn port(&self) -> u16 {
+        self.get("port").and_then(|port| port.parse().ok()).unwrap_or(22)
+    }
+
+    pub fn user(&self) -> &str {
+        self.get("user").unwrap_or_default()
+    }
+
+    pub fn attempts(&self) -> u32 {
+        self.number("connectionattempts").unwrap_or(1).clamp(1, 1000)
+    }
+
+    pub fn is_persistent(&self, arguments: &[String]) -> bool {
+        let mention = |name| arguments.iter().any(|argument| argument.to_lowercase().contains(name));
+        let ansible_adds_a_path = mention("controlpersist") && !mention("controlpath");
+        self.is_on("controlmaster")
+            && self.is_on("controlpersist")
+            && (ansible_adds_a_path || self.is_on("controlpath"))
+    }
+
+    /// The socket of the agent that signs for this login.
+    pub fn agent(&self, login: &Login) -> Option<PathBuf> {
+        match self.get("identityagent") {
+            None if self.text.lines().any(|line| line == "identityagent none") => None,
+            None | Some("SSH_AUTH_SOCK") => socket("$SSH_AUTH_SOCK", login),
+            Some(value) => socket(value, login),
+        }
+    }
+
+    pub fn forwarded_agent(&self, login: &Login) -> Option<PathBuf> {
+        match self.get("forwardagent")? {
+            "no" | "false" => None,
+            "yes" | "true" => self.agent(login),
+            value => socket(value, login),
+        }
+    }
+
+    /// What `SendEnv` and `SetEnv` give to each command.
+    pub fn environment(&self) -> Vec<(String, String)> {
+        let patterns: Vec<_> = self.all("sendenv").collect();
+        let ours = std::env::vars_os().filter_map(|(k, v)| Some((k.into_string().ok()?, v.into_string().ok()?)));
+        let sent = ours.filter(|(name, _)| patterns.iter().any(|pattern| super::text::matches(pattern, name)));
+        sent.chain(self.all("setenv").filter_map(|pair| pair.split_once('=')).map(|(k, v)| (k.into(), v.into())))
+            .collect()
+    }
+
+    /// A list of files. `ssh -G` joins them with spaces and does not quote, so a word that is not
+    /// absolute continues the path before it, unless one of the two is a file.
+    pub fn files(&self, name: &'static str) -> Vec<PathBuf> {
+        let mut files: Vec<PathBuf> = Vec::new();
+        for word in self.all(name).flat_map(|value| value.split(' ')) {
+            let path = expand_home(word);
+            match files.last_mut() {
+                Some(last) if path.is_relative() && !path.is_file() && !last.is_file() => {
+                    last.as_mut_os_string().push(format!(" {word}"));
+                }
+                _ => files.push(path),
+            }
+        }
+        files
+    }
+
+    /// The name of a key or certificate, with `~`, `%` tokens and `${NAME}` replaced.
+    pub fn path(&self, template: &str) -> Result<PathBuf> {
+        let mut path = String::new();
+        let mut rest = template;
+        while let Some((before, (name, after))) = rest.split_once("${").and_then(|(a, b)| Some((a, b.split_once('}')?)))
+        {
+            let value = std::env::var(name).map_err(|_| Error::refused(format!("{template}: {name} is not set")))?;
+            path += &(self.expand(before, |_| true)? + &value);
+            rest = after;
+        }
+        Ok(expand_home(&(path + &self.expand(rest, |_| true)?)))
+    }
+
+    /// A command for a shell, with `%` tokens replaced. A name that the shell would interpret is refused.
+    pub fn shell_command(&self, template: &str) -> Result<String> {
+        self.expand(template, |value| {
+            !value.starts_with('-') && !value.contains(|c: char| c.is_whitespace() || "'\"`$;&|<>(){}".contains(c))
+        })
+    }
+
+    fn expand(&self, template: &str, is_safe: fn(&str) -> bool) -> Result<String> {
+        let mut text = String::new();
+        let mut characters = template.chars();
+        while let Some(character) = characters.next() {
+            if character != '%' {
+                text.push(character);
+                continue;
+            }
+            let value = characters.next().and_then(|token| self.token(token));
+            let value = value.ok_or_else(|| Error::refused(format!("unknown % token in {template}")))?;
+            if !is_safe(&value) {
+                let advice = "check ansible_host and ansible_user";
+                return Err(Error::refused(format!("{value:?} has invalid characters for a ProxyCommand; {advice}")));
+            }
+            text += &value;
+        }
+        Ok(text)
+    }
+
+    fn token(&self, token: char) -> Option<String> {
+        Some(match token {
+            '%' => "%".into(),
+            'h' => self.host().into(),
+            'p' => self.port().to_string(),
+            'r' => self.user().into(),
+            'n' => self.alias.clone(),
+            'k' => self.get("hostkeyalias").unwrap_or(&self.alias).into(),
+            'j' => self.get("proxyjump").unwrap_or_default().into(),
+            'i' => Uid::current().to_string(),
+            'u' => User::from_uid(Uid::current()).ok()??.name,
+            'd' => User::from_uid(Uid::current()).ok()??.dir.to_str()?.into(),
+            'l' => nix::unistd::gethostname().ok()?.into_string().ok()?,
+            'L' => self.token('l')?.split('.').next()?.into(),
+            'C' => Sha1::digest(self.expand("%l%h%p%r%j", |_| true).ok()?).iter().map(|b| format!("{b:02x}")).collect(),
+            _ => return None,
+        })
+    }
+}
+
+fn socket(value: &str, login: &Login) -> Option<PathBuf> {
+    match value.strip_prefix('$') {
+        Some("SSH_AUTH_SOCK") => login.auth_sock.as_ref().map(Into::into),
+        Some(name) => std::env::var_os(name).map(Into::into),
+        None => Some(value.into()),
+    }
+}
+
+fn expand_home(path: &str) -> PathBuf {
+    let expanded = path.strip_prefix('~').and_then(|rest| {
+        let (name, rest) = rest.split_once('/').unwrap_or((rest, ""));
+        let user = if name.is_empty() { User::from_uid(Uid::current()) } else { User::from_name(name) };
+        Some(user.ok()??.dir.join(rest.trim_start_matches('/')))
+    });
+    expanded.unwrap_or_else(|| path.into())
+}

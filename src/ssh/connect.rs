@@ -1,0 +1,119 @@
+//! The way to a server on russh: a socket, a `ProxyCommand`, a jump host or the hop in front.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::{TcpSocket, TcpStream};
+use tokio::time::timeout;
+
+use super::config::Config;
+use super::connection::{Connection, Plan};
+use super::identities::Files;
+use super::known_hosts::KnownHosts;
+use super::pacing::{Door, Turn};
+use super::stream::Stream;
+use super::text::{CHECK_ADDRESS, forwarding_failed, os_error};
+use super::{Dialer, Failure, Login, Transport, Tunnel, algorithms, arguments, jump, support};
+use crate::error::{Error, Kind, Result};
+use crate::local;
+use crate::process::Process;
+
+const TIMED_OUT: &str = "Connection timed out";
+
+pub async fn log_in(
+    dialer: &Dialer,
+    login: &Login,
+    config: &Config,
+    through: Option<&dyn Tunnel>,
+    is_jump: bool,
+) -> std::result::Result<Arc<Connection>, Failure> {
+    if let Some(option) = support::missing(dialer, login, config, is_jump).await {
+        return Err(Failure::Needs(option.into()));
+    }
+    let mut files = Files::load(config)?;
+    if let Some(key) = files.unsupported.take().filter(|_| login.transport != Transport::Russh) {
+        return Err(Failure::Needs(key));
+    }
+    let known = KnownHosts::load(config);
+    let settings = algorithms::settings(config, &known)?;
+
+    let (host, port) = (config.host(), config.port());
+    let (stream, turn) = if let Some(tunnel) = through {
+        let turn = dialer.pacer.turn(Door::Tunnel(tunnel.id(), host.into(), port)).await;
+        (forwarded(config, tunnel.connect(host, port)).await?, turn)
+    } else if let Some(chain) = config.get("proxyjump") {
+        let jump = jump::shared(dialer, login, chain, is_jump).await?;
+        let turn = dialer.pacer.turn(Door::Jump(chain.into(), host.into(), port)).await;
+        (forwarded(config, jump.connect(host, port)).await?, turn)
+    } else if let Some(template) = config.get("proxycommand") {
+        let turn = dialer.pacer.turn(Door::Proxy(template.into())).await;
+        (proxy(login, config, template)?, turn)
+    } else {
+        direct(dialer, config).await?
+    };
+    let plan = Plan { login, config, files, known, settings, is_jump };
+    // Boxed here, so that a dial which waits for its turn does not yet pay for the handshake's state.
+    Box::pin(Connection::establish(plan, stream, turn)).await
+}
+
+async fn forwarded(config: &Config, opening: impl Future<Output = Result<Process>>) -> Result<Stream> {
+    match timeout(config.timeout, opening).await {
+        Ok(Ok(process)) => Ok(Stream::process(process)),
+        // It is the way here that broke, so a redial may help.
+        Ok(Err(error)) if error.kind == Kind::NotStarted => Err(Error::unreachable(error.message)),
+        Ok(Err(error)) => Err(error),
+        Err(_) => Err(forwarding_failed(config.host(), config.port(), false, TIMED_OUT)),
+    }
+}
+
+fn proxy(login: &Login, config: &Config, template: &str) -> Result<Stream> {
+    let shell = std::env::var("SHELL").ok().filter(|shell| !shell.is_empty()).unwrap_or("/bin/sh".into());
+    let mut command = arguments::command(&shell, login);
+    command.arg("-c").arg(format!("exec {}", config.shell_command(template)?));
+    let failed = |error| Error::unreachable(format!("cannot run {shell} for the ProxyCommand: {}", os_error(&error)));
+    local::spawn(command, None).map(Stream::process).map_err(failed)
+}
+
+/// The host's addresses, in the resolver's order.
+pub async fn addresses(config: &Config) -> Result<Vec<SocketAddr>> {
+    let host = config.host();
+    let failed =
+        |cause: &str| Error::unreachable(format!("Could not resolve hostname {host}: {cause}; check ansible_host"));
+    let found = tokio::net::lookup_host((host, config.port())).await;
+    let found = found.map_err(|error| failed(os_error(&error).rsplit(": ").next().unwrap_or_default()))?;
+    let family = config.get("addressfamily");
+    let found: Vec<_> =
+        found.filter(|address| family != Some(if address.is_ipv4() { "inet6" } else { "inet" })).collect();
+    if found.is_empty() { Err(failed("it has no address in the AddressFamily")) } else { Ok(found) }
+}
+
+async fn direct(dialer: &Dialer, config: &Config) -> Result<(Stream, Turn)> {
+    let addresses = addresses(config).await?;
+    let mut cause = String::new();
+    for attempt in 0..config.attempts() {
+        if attempt > 0 {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        for &address in &addresses {
+            let turn = dialer.pacer.turn(Door::Address(address)).await;
+            cause = match timeout(config.timeout, socket(config, address)).await {
+                Ok(Ok(socket)) => return Ok((Stream::socket(socket), turn)),
+                Ok(Err(error)) => os_error(&error),
+                Err(_) => TIMED_OUT.into(),
+            };
+        }
+    }
+    Err(Error::unreachable(format!(
+        "connect to host {} port {}: {cause}; {CHECK_ADDRESS}",
+        config.host(),
+        config.port()
+    )))
+}
+
+async fn socket(config: &Config, address: SocketAddr) -> std::io::Result<TcpStream> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_nodelay(true)?;
+    socket.set_keepalive(config.is_on("tcpkeepalive"))?;
+    socket.connect(address).await
+}

@@ -1,0 +1,110 @@
+//! `ProxyJump` on russh. Everyone behind a jump host shares one login to it.
+
+use std::collections::HashMap;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Instant;
+
+use super::config::Config;
+use super::connection::Connection;
+use super::{Dialer, Failure, Login, arguments, connect, lock};
+use crate::error::{Error, Result};
+
+const MOST_JUMPS: usize = 16;
+
+type Outcome = std::result::Result<Arc<Connection>, Failure>;
+type Shared = Arc<tokio::sync::Mutex<Slot>>;
+
+#[derive(Default)]
+struct Slot {
+    connection: Weak<Connection>,
+    /// Those who were waiting when a dial failed share that failure, and do not each wait for a timeout.
+    failure: Option<(Instant, Failure)>,
+}
+
+/// Keyed by the chain and by what its logins take from the target's.
+#[derive(Default)]
+pub struct Jumps(Mutex<HashMap<(String, Login), Shared>>);
+
+/// The login to the last host of `chain`, which is a value of `ProxyJump`. `checked` says that it leads to no loop.
+pub fn shared<'a>(
+    dialer: &'a Dialer,
+    target: &'a Login,
+    chain: &'a str,
+    checked: bool,
+) -> Pin<Box<dyn Future<Output = Outcome> + Send + 'a>> {
+    Box::pin(async move {
+        let login = inherited(target)?;
+        let slot =
+            lock(&dialer.jumps.0).entry((chain.into(), Login { timeout: 0, ..login.clone() })).or_default().clone();
+        let asked = Instant::now();
+        let mut slot = slot.lock().await;
+        match (slot.connection.upgrade(), &slot.failure) {
+            (Some(connection), _) if !connection.is_closed() => return Ok(connection),
+            (_, Some((when, failure))) if *when > asked => return Err(failure.clone()),
+            _ => {}
+        }
+        let name = chain.rsplit(',').next().unwrap_or(chain);
+        let outcome = dial(dialer, &login, chain, checked).await.map_err(|failure| match failure {
+            Failure::Needs(what) => Failure::Needs(format!("{what} for the jump host {name}")),
+            Failure::Error(error) => {
+                // Ansible's variables do not reach a jump host, so advice that names them would mislead.
+                let cause = error.message.split("; check ansible_").next().unwrap_or_default();
+                let advice =
+                    if cause.len() < error.message.len() { "; check ProxyJump, and try ssh to it" } else { "" };
+                Error::new(error.kind, format!("jump host {name}: {cause}{advice}")).into()
+            }
+        });
+        match &outcome {
+            Ok(connection) => slot.connection = Arc::downgrade(connection),
+            Err(failure) => slot.failure = Some((Instant::now(), failure.clone())),
+        }
+        outcome
+    })
+}
+
+/// As in ssh, the command line does not apply to a jump host, except for `-F`.
+fn inherited(target: &Login) -> Result<Login> {
+    let file = arguments::take(&mut arguments::for_login(target, None)?, 'F');
+    Ok(Login {
+        ssh_args: file.and_then(|file| shlex::try_join(["-F", &file]).ok()).unwrap_or_default(),
+        ssh_executable: target.ssh_executable.clone(),
+        auth_sock: target.auth_sock.clone(),
+        timeout: target.timeout,
+        transport: target.transport,
+        ..Login::default()
+    })
+}
+
+async fn dial(dialer: &Dialer, login: &Login, chain: &str, checked: bool) -> Outcome {
+    let config = resolve(dialer, login, chain).await?;
+    if !checked {
+        // A loop must be found before its slots are locked, or it would wait for itself.
+        let mut path = vec![chain.to_owned()];
+        let mut next = config.get("proxyjump").map(str::to_owned);
+        while let Some(chain) = next {
+            if path.contains(&chain) || path.len() == MOST_JUMPS {
+                let path = path.join(" -> ");
+                return Err(Error::refused(format!("ProxyJump loops or is too long: {path} -> {chain}")).into());
+            }
+            next = resolve(dialer, login, &chain).await?.get("proxyjump").map(str::to_owned);
+            path.push(chain);
+        }
+    }
+    connect::log_in(dialer, login, &config, None, true).await
+}
+
+/// The options of the last host of `chain`. Each host is `[ssh://][user@]host[:port]`.
+async fn resolve(dialer: &Dialer, login: &Login, chain: &str) -> Result<Config> {
+    let (before, last) = chain.rsplit_once(',').unwrap_or(("", chain));
+    let last = last.trim_start_matches("ssh://");
+    let (user, address) = last.rsplit_once('@').unwrap_or(("", last));
+    let (host, port) = address.rsplit_once(':').filter(|_| !address.ends_with(']')).unwrap_or((address, ""));
+    let mut arguments = shlex::split(&login.ssh_args).unwrap_or_default();
+    for (flag, value) in [("-l", user), ("-p", port), ("-J", before)] {
+        if !value.is_empty() {
+            arguments.extend([flag.into(), value.into()]);
+        }
+    }
+    Config::resolve(dialer, arguments::executable(login), login, &arguments, host.trim_matches(['[', ']'])).await
+}

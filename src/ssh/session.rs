@@ -1,0 +1,108 @@
+//! One login, on as many connections as sshd's `MaxSessions` makes necessary.
+
+use std::sync::{Arc, Mutex};
+
+use super::connection::Connection;
+use super::system::Master;
+use super::{Dialer, Login, Tunnel, lock};
+use crate::error::{Error, Result};
+use crate::process::{Process, Terminal};
+
+#[derive(Clone)]
+pub(super) enum Link {
+    Russh(Arc<Connection>),
+    System(Arc<Master>),
+}
+
+impl Link {
+    /// `None` when this connection takes no more sessions.
+    async fn spawn(&self, command: &[u8], terminal: Option<&Terminal>) -> Result<Option<Process>> {
+        match self {
+            Self::Russh(connection) => connection.spawn(command, terminal).await,
+            Self::System(master) => master.spawn(command, terminal),
+        }
+    }
+
+    fn is_closed(&self) -> bool {
+        match self {
+            Self::Russh(connection) => connection.is_closed(),
+            Self::System(master) => master.is_closed(),
+        }
+    }
+}
+
+/// One login. It ends once it and every process started through it are dropped.
+pub struct Session {
+    dialer: Arc<Dialer>,
+    login: Login,
+    through: Option<Arc<dyn Tunnel>>,
+    persistent: bool,
+    first: Link,
+    further: Mutex<Vec<Link>>,
+    /// Held while a further connection is dialled, so that those who wait share it.
+    growing: tokio::sync::Mutex<()>,
+}
+
+impl Session {
+    pub(super) fn new(
+        dialer: Arc<Dialer>,
+        login: Login,
+        through: Option<Arc<dyn Tunnel>>,
+        first: Link,
+        persistent: bool,
+    ) -> Self {
+        Self { dialer, login, through, persistent, first, further: Default::default(), growing: Default::default() }
+    }
+
+    /// Runs `command` through the user's shell. The error is `NotStarted` if the connection had already gone.
+    pub async fn spawn(&self, command: &[u8], terminal: Option<&Terminal>) -> Result<Process> {
+        if let Some(process) = self.first.spawn(command, terminal).await? {
+            return Ok(process);
+        }
+        let mut tried = 0;
+        loop {
+            let next = lock(&self.further).get(tried).cloned();
+            if let Some(link) = next {
+                tried += 1;
+                if let Ok(Some(process)) = link.spawn(command, terminal).await {
+                    return Ok(process);
+                }
+                continue;
+            }
+            let _growing = self.growing.lock().await;
+            if lock(&self.further).len() > tried {
+                continue;
+            }
+            let (link, _) = self.dialer.link(&self.login, self.through.as_deref()).await?;
+            let refused = || Error::refused("the server refuses to open a session; check MaxSessions in sshd_config");
+            let process = link.spawn(command, terminal).await?.ok_or_else(refused)?;
+            lock(&self.further).push(link);
+            return Ok(process);
+        }
+    }
+
+    /// Opens a TCP connection from the far side. The error is `Refused` if the server forbids forwarding.
+    pub async fn connect(&self, host: &str, port: u16) -> Result<Process> {
+        match &self.first {
+            Link::Russh(connection) => connection.connect(host, port).await,
+            Link::System(master) => master.connect(host, port).await,
+        }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.first.is_closed()
+    }
+
+    /// Whether `ssh` would keep this connection from one task to the next (`ControlPersist`).
+    pub fn is_persistent(&self) -> bool {
+        self.persistent
+    }
+
+    /// `russh`, or `ssh` with the reason why it was chosen.
+    pub fn transport(&self) -> String {
+        match &self.first {
+            Link::Russh(_) => "russh".into(),
+            Link::System(master) => format!("ssh, because of {}", master.reason),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! The bytes under a russh connection: a socket, or a process that leads to one.
+
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::sync::mpsc::{OwnedPermit, error::SendError};
+use tokio::sync::oneshot;
+
+use super::text::Tail;
+use crate::process::{CHUNK, Input, Output, Process};
+
+/// sshd turns Nagle's algorithm off only once a command runs. Until then each delayed ACK of ours
+/// can hold its next packet for 40 ms, so this many reads are acknowledged at once.
+const EAGER_READS: u8 = 64;
+
+type Reserving = Pin<Box<dyn Future<Output = Result<OwnedPermit<Input>, SendError<()>>> + Send>>;
+
+enum Carrier {
+    Socket { socket: TcpStream, eager_reads: u8 },
+    Process { process: Process, unread: Bytes, reserving: Option<Reserving>, log: Tail },
+}
+
+pub struct Stream {
+    carrier: Carrier,
+    cut: Option<oneshot::Receiver<()>>,
+}
+
+impl Stream {
+    pub fn socket(socket: TcpStream) -> Self {
+        Self { carrier: Carrier::Socket { socket, eager_reads: EAGER_READS }, cut: None }
+    }
+
+    pub fn process(process: Process) -> Self {
+        let carrier = Carrier::Process { process, unread: Bytes::new(), reserving: None, log: Tail::default() };
+        Self { carrier, cut: None }
+    }
+
+    /// The stream fails once the result is dropped. russh has no other way to stop a task that waits for a dead peer.
+    pub fn lifeline(&mut self) -> oneshot::Sender<()> {
+        let (lifeline, cut) = oneshot::channel();
+        self.cut = Some(cut);
+        lifeline
+    }
+
+    fn carrier(&mut self, cx: &mut Context<'_>) -> io::Result<&mut Carrier> {
+        if self.cut.as_mut().is_some_and(|cut| cut.is_terminated() || Pin::new(cut).poll(cx).is_ready()) {
+            return Err(io::ErrorKind::ConnectionAborted.into());
+        }
+        Ok(&mut self.carrier)
+    }
+}
+
+impl AsyncRead for Stream {
+    fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        match self.get_mut().carrier(cx)? {
+            Carrier::Socket { socket, eager_reads } => {
+                ready!(Pin::new(&mut *socket).poll_read(cx, buffer))?;
+                if *eager_reads > 0 {
+                    *eager_reads -= 1;
+                    #[cfg(target_os = "linux")]
+                    let _ = socket.set_quickack(true);
+                }
+            }
+            Carrier::Process { process, unread, log, .. } => {
+                while unread.is_empty() {
+                    match ready!(process.output.poll_recv(cx)) {
+                        Some(Output::Stdout(data)) => *unread = data,
+                        Some(Output::Stderr(data)) => log.push(&data),
+                        Some(Output::Lost(cause)) => return Poll::Ready(Err(io::Error::other(cause))),
+                        Some(Output::Exit(status)) if status != 0 || !log.line().is_empty() => {
+                            let cause = format!("the ProxyCommand ended with status {status}: {}", log.line());
+                            return Poll::Ready(Err(io::Error::other(cause.trim_end_matches([':', ' ']))));
+                        }
+                        Some(Output::Exit(_)) | None => return Poll::Ready(Ok(())),
+                    }
+                }
+                buffer.put_slice(&unread.split_to(unread.len().min(buffer.remaining())));
+            }
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl AsyncWrite for Stream {
+    fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, data: &[u8]) -> Poll<io::Result<usize>> {
+        match self.get_mut().carrier(cx)? {
+            Carrier::Socket { socket, .. } => Pin::new(socket).poll_write(cx, data),
+            Carrier::Process { process, reserving, .. } => {
+                let waiting = reserving.get_or_insert_with(|| Box::pin(process.input.clone().reserve_owned()));
+                let permit = ready!(waiting.as_mut().poll(cx));
+                *reserving = None;
+                let length = data.len().min(CHUNK);
+                // Input to a process that has ended is dropped: the next read says what happened.
+                if let Ok(permit) = permit {
+                    permit.send(Input::Data(Bytes::copy_from_slice(&data[..length])));
+                }
+                Poll::Ready(Ok(length))
+            }
+        }
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    /// The drop that follows closes the stream. An error here would make russh forget why the connection ended.
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}
