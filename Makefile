@@ -16,8 +16,8 @@ COLLECTIONS := ansible/posix community/general community/docker community/librar
 	containers/podman openstack/cloud
 APT := build-essential debootstrap iproute2 lxc nftables openssh-client openssh-server python3-venv rsync sshpass sudo
 
-# passlib and pexpect are for ansible-core's integration tests, Mitogen for the benchmark.
-PIP := mitogen passlib pexpect
+# Mitogen is for the benchmark. ansible-core's integration tests want passlib, and that very pexpect.
+PIP := mitogen passlib pexpect==4.8.0
 PIP_2.19 := 'maturin>=1.9.4,<2' mypy pytest ruff types-PyYAML ansible-runner ara
 
 PYTHON ?= python3
@@ -51,7 +51,7 @@ lint: $(WORK)/venv-2.19/.ready
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml hopstack._core
 
 demo: system install-2.19
-	$(BIN)/python -m benches.demo
+	$(BIN)/python -m benches.demo $(ARGS)
 
 bench: system install-2.19 install-2.21
 	$(BIN)/python -m benches.bench $(ARGS)

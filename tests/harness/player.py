@@ -2,6 +2,7 @@
 
 import os
 import re
+import select
 import shutil
 import signal
 import subprocess
@@ -65,11 +66,13 @@ class Run(subprocess.Popen):
         return read_calls(self.dir / "calls.jsonl")
 
     def finish(self, timeout: float = 120) -> Result:
-        try:
-            self.wait(timeout)
-        except subprocess.TimeoutExpired:
+        # Popen.wait(timeout) polls, which would add up to 50 ms to the benchmark's figures.
+        if self.poll() is None:
+            with open(os.pidfd_open(self.pid), "rb") as process:
+                select.select([process], [], [], timeout)
+        if self.poll() is None:
             self.stop()
-            raise AssertionError(f"still running after {timeout} s\n{self.output}") from None
+            raise AssertionError(f"still running after {timeout} s\n{self.output}")
         return Result(self.mode, self.returncode, self.output, self.calls)
 
     def stop(self) -> None:

@@ -1,0 +1,1 @@
+"""ansible-core's own integration tests, under stock ssh and under hopstack."""

@@ -1,0 +1,40 @@
+"""The table of one version's results."""
+
+from .targets import DIFFERENCES
+from .trial import Trial
+
+
+def regressions(rows: list[list[Trial]]) -> list[Trial]:
+    """The trials that fail without an explanation where stock, the first of each row, passes."""
+    return [
+        trial
+        for stock, *ours in rows
+        for trial in ours
+        if stock.verdict == "pass" != trial.verdict and trial.target not in DIFFERENCES
+    ]
+
+
+def table(rows: list[list[Trial]]) -> str:
+    columns = list(zip(*rows, strict=True))
+    ours = columns[1:]
+    lines = [
+        ["Target", *(column[0].engine for column in columns), *(f"Fast path, {column[0].engine}" for column in ours)],
+        ["---"] * (1 + len(columns) + len(ours)),
+        *([row[0].target, *map(_verdict, row), *(_share([trial]) for trial in row[1:])] for row in rows),
+        [
+            f"**All {len(rows)}**",
+            *(f"{sum(trial.verdict == 'pass' for trial in column)} pass" for column in columns),
+            *map(_share, ours),
+        ],
+    ]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _verdict(trial: Trial) -> str:
+    explained = trial.engine != "stock" and trial.verdict != "pass" and trial.target in DIFFERENCES
+    return f"differs: {DIFFERENCES[trial.target]}" if explained else trial.verdict
+
+
+def _share(trials) -> str:
+    fast = [call.fast for trial in trials for call in trial.modules]
+    return f"{sum(fast)} of {len(fast)} ({sum(fast) / len(fast):.0%})" if fast else "no calls"

@@ -1,0 +1,70 @@
+"""One target under one engine, on a lab host of its own."""
+
+import shutil
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import ROOT, Call, Lab, read_calls, venv
+
+from .targets import LOCAL
+
+ENGINES = {
+    "stock": [],
+    "hopstack": ["ANSIBLE_STRATEGY=hopstack.core.linear"],
+    "transport": ["ANSIBLE_TRANSPORT=hopstack.core.ssh"],
+}
+CALL_LOG = "var/log/calls.jsonl"
+
+
+@dataclass(frozen=True)
+class Trial:
+    core: str
+    directory: Path
+    target: str
+    engine: str
+
+    def file(self, kind: str) -> Path:
+        return self.directory / self.engine / f"{self.target}.{kind}"
+
+    @property
+    def verdict(self) -> str:
+        """`pass`, `FAIL`, `TIMEOUT`, or nothing before the first run."""
+        return self.file("verdict").read_text() if self.file("verdict").exists() else ""
+
+    @property
+    def modules(self) -> list[Call]:
+        return [call for call in read_calls(self.file("calls.jsonl")) if call.kind == "module"]
+
+    def run(self, lab: Lab, timeout: float) -> float:
+        """Record the verdict, the output and the call log, and return the seconds it took."""
+        self.file("log").parent.mkdir(exist_ok=True)
+        for kind in ("verdict", "calls.jsonl"):
+            self.file(kind).unlink(missing_ok=True)
+        tools, tests = venv(self.core), self.directory / "test"
+        prefix = "hopstack.core." if self.engine == "transport" else ""
+        connection = prefix + ("local" if self.target in LOCAL else "ssh")
+        command = ["env", f"HOPSTACK_CALL_LOG=/{CALL_LOG}", *ENGINES[self.engine], ROOT / "tests/conformance/in-host"]
+        argv = lab.argv("on", "infra1", *command, tools, tests, self.target, connection)
+        started = time.monotonic()
+        try:
+            lab.up(1, 0, share=(ROOT, tools, tests, *_base_python(tools)))
+            with self.file("log").open("wb") as log:
+                streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+                try:
+                    verdict = "FAIL" if subprocess.call(argv, timeout=timeout, **streams) else "pass"
+                except subprocess.TimeoutExpired:
+                    verdict = "TIMEOUT"
+            if (calls := lab.dir / "hosts/infra1/delta" / CALL_LOG).exists():
+                shutil.copyfile(calls, self.file("calls.jsonl"))
+            self.file("verdict").write_text(verdict)
+        finally:
+            lab.down()
+        return time.monotonic() - started
+
+
+def _base_python(tools: Path) -> list[Path]:
+    """The installation that the venv links to, unless it is the system's, which the host has too."""
+    prefix = (tools / "bin/python").resolve().parents[1]
+    return [] if prefix == Path("/usr") else [prefix]
