@@ -1,0 +1,1 @@
+service_shell: /usr/sbin/nologin
