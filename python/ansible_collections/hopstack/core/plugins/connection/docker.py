@@ -1,0 +1,16 @@
+from hopstack._plugins import connection, settings
+
+DOCUMENTATION = """
+name: docker
+short_description: Enter a Docker container
+description: Uses C(docker exec), on the controller or behind a via.
+author: The hopstack maintainers
+extends_documentation_fragment: [hopstack.core.settings, hopstack.core.settings.docker]
+"""
+
+settings.register("docker")
+
+
+class Connection(connection.Connection):
+    plugin = "docker"
+    transport = "community.docker.docker"

@@ -1,0 +1,16 @@
+from hopstack._plugins import connection, settings
+
+DOCUMENTATION = """
+name: incus
+short_description: Enter an Incus instance
+description: Uses C(incus exec), on the controller or behind a via.
+author: The hopstack maintainers
+extends_documentation_fragment: [hopstack.core.settings, hopstack.core.settings.incus]
+"""
+
+settings.register("incus")
+
+
+class Connection(connection.Connection):
+    plugin = "incus"
+    transport = "community.general.incus"

@@ -1,0 +1,16 @@
+from hopstack._plugins import connection, settings
+
+DOCUMENTATION = """
+name: lxd
+short_description: Enter an LXD instance
+description: Uses C(lxc exec), on the controller or behind a via.
+author: The hopstack maintainers
+extends_documentation_fragment: [hopstack.core.settings, hopstack.core.settings.lxd]
+"""
+
+settings.register("lxd")
+
+
+class Connection(connection.Connection):
+    plugin = "lxd"
+    transport = "community.general.lxd"

@@ -1,0 +1,16 @@
+from hopstack._plugins import connection, settings
+
+DOCUMENTATION = """
+name: podman
+short_description: Enter a Podman container
+description: Uses C(podman exec), on the controller or behind a via.
+author: The hopstack maintainers
+extends_documentation_fragment: [hopstack.core.settings, hopstack.core.settings.podman]
+"""
+
+settings.register("podman")
+
+
+class Connection(connection.Connection):
+    plugin = "podman"
+    transport = "containers.podman.podman"

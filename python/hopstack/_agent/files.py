@@ -1,0 +1,109 @@
+"""File transfers, and the small steps that travel ahead of another request."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+from typing import Any
+
+from . import wire
+from .scratch import Scratch
+from .streams import Link, Piped, Stream
+
+
+class Replacement:
+    """A file that takes the place of `path` only once it is whole."""
+
+    def __init__(self, path: str, mode: int) -> None:
+        self._path = os.path.realpath(path)
+        self._partial: str | None = None
+        try:
+            old = os.stat(self._path)
+        except FileNotFoundError:
+            old = None
+        directory = os.path.dirname(self._path)
+        if old and not (stat.S_ISREG(old.st_mode) and os.access(directory, os.W_OK)):
+            self._file = open(self._path, "wb")  # noqa: SIM115
+            return
+        partial = f"{directory}/.hopstack-{os.urandom(8).hex()}"
+        self._file = open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb")  # noqa: SIM115
+        self._partial = partial
+        if old:
+            with contextlib.suppress(OSError):
+                os.chown(self.fileno(), old.st_uid, old.st_gid)
+            os.chmod(self.fileno(), stat.S_IMODE(old.st_mode))
+
+    def fileno(self) -> int:
+        return self._file.fileno()
+
+    def write(self, data: bytes) -> None:
+        self._file.write(data)
+
+    def commit(self) -> None:
+        self._file.close()
+        if self._partial:
+            os.rename(self._partial, self._path)
+            self._partial = None
+
+    def discard(self) -> None:
+        with contextlib.suppress(OSError):
+            self._file.close()
+        if self._partial:
+            with contextlib.suppress(OSError):
+                os.unlink(self._partial)
+
+
+class Put(Stream):
+    _file: Replacement | None = None
+
+    def open(self, path: str, mode: int) -> None:
+        self._file = Replacement(path, mode)
+        self.link.loop.own(self._file.fileno())
+
+    def write(self, data: bytes, counted: bool = True) -> None:
+        assert self._file
+        self._file.write(data)
+        self.consume(len(data))
+
+    def end_input(self) -> None:
+        assert self._file
+        self._file.commit()
+        self.finish()
+
+    def release(self) -> None:
+        if self._file:
+            self._file.discard()
+
+
+class Fetch(Piped):
+    def open(self, path: str) -> None:
+        fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        self.connect(None, {fd: wire.DATA})
+        self.result["mode"] = stat.S_IMODE(os.fstat(fd).st_mode)
+
+
+def prepare(link: Link, number: int, scratch: Scratch, steps: list[dict[str, Any]], contents: bytes) -> None:
+    """Carries out the steps in order. `code` is the position, from 1, of the one that failed."""
+    stream = Stream(link, number)
+    for position, step in enumerate(steps, 1):
+        action, path = step["step"], step["path"]
+        try:
+            if action == "make_directory":
+                scratch.make(path)
+            elif action == "remove_directory":
+                scratch.remove(path)
+            elif action == "make_executable":
+                os.chmod(path, os.stat(path).st_mode | stat.S_IRWXU)
+            else:
+                file = Replacement(path, step["mode"])
+                try:
+                    file.write(contents[: step["size"]])
+                    file.commit()
+                finally:
+                    file.discard()
+                contents = contents[step["size"] :]
+        except OSError as error:
+            stream.finish(code=position, error=error.strerror)
+            return
+    stream.finish()

@@ -1,0 +1,61 @@
+"""Tells whether a new login, or a new interpreter, might differ from this one. docs/architecture.md has the method."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import site
+import sys
+from typing import Iterable
+
+LOGIN_FILES = (
+    "/etc/passwd /etc/group /etc/shadow /etc/nsswitch.conf /etc/login.defs /etc/sudoers /etc/doas.conf "
+    "/etc/security/limits.conf /etc/security/pam_env.conf /etc/environment /etc/default/locale /etc/locale.conf "
+    "/etc/profile /etc/bash.bashrc /etc/bashrc /etc/zsh/zshenv "
+    "~/.profile ~/.bash_profile ~/.bash_login ~/.bashrc ~/.zshenv ~/.pam_environment ~/.ssh/environment ~/.ssh/rc"
+)
+LOGIN_DIRECTORIES = ("/etc/sudoers.d", "/etc/pam.d", "/etc/security/limits.d", "/etc/profile.d")
+INTERPRETER_FILES = ("/etc/ld.so.cache", "/usr/lib/locale/locale-archive")
+
+
+def _state(path: str) -> tuple[int, int, int] | None:
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    return found.st_ino, found.st_ctime_ns, found.st_size
+
+
+def _with_entries(directories: Iterable[str], suffix: str = "") -> list[str]:
+    paths = []
+    for directory in directories:
+        paths.append(directory)
+        with contextlib.suppress(OSError):
+            paths += [f"{directory}/{name}" for name in os.listdir(directory) if name.endswith(suffix)]
+    return paths
+
+
+class Fingerprint:
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._paths: list[str] = []
+        self._states: list[tuple[int, int, int] | None] = []
+        self.add(paths)
+
+    def add(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self._paths.append(path)
+            self._states.append(_state(path))
+
+    def changed(self) -> bool:
+        return list(map(_state, self._paths)) != self._states
+
+
+def of_login() -> Fingerprint:
+    return Fingerprint([*map(os.path.expanduser, LOGIN_FILES.split()), *_with_entries(LOGIN_DIRECTORIES)])
+
+
+def of_interpreter() -> Fingerprint:
+    # Site directories that do not exist yet are not on sys.path.
+    sites = {*site.getsitepackages(), site.getusersitepackages()}
+    own = (sys.executable, f"{sys.prefix}/pyvenv.cfg", *INTERPRETER_FILES)
+    return Fingerprint({*own, *sys.path, *_with_entries(sites, ".pth")})

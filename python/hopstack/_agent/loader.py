@@ -1,0 +1,37 @@
+"""The first code that an agent receives: it turns the other files into modules, and passes them on."""
+
+from __future__ import annotations
+
+import marshal
+import sys
+from types import ModuleType
+
+PACKAGE = "_hopstack_agent"
+
+
+class Bundle:
+    """The agent's own code. `sources` is in import order, and ends with `main`."""
+
+    def __init__(self, loader: str, sources: dict[str, str], compiled: dict[str, bytes]) -> None:
+        self.loader = loader
+        self.sources = sources
+        self.compiled = compiled or {
+            name: marshal.dumps(compile(source, f"<hopstack>/{name}.py", "exec", dont_inherit=True))
+            for name, source in sources.items()
+        }
+
+    def script(self, with_compiled: bool, patience: float) -> bytes:
+        """What starts another agent, as the bootstrap command reads it."""
+        compiled = self.compiled if with_compiled else {}
+        text = f"{self.loader}\nBundle({self.loader!r}, {self.sources!r}, {compiled!r}).run({patience})".encode()
+        return b"%08d%s" % (len(text), text)
+
+    def run(self, patience: float) -> None:
+        package = sys.modules[PACKAGE] = ModuleType(PACKAGE)
+        package.__path__ = []
+        for name, code in self.compiled.items():
+            module = sys.modules[f"{PACKAGE}.{name}"] = ModuleType(f"{PACKAGE}.{name}")
+            module.__package__ = PACKAGE
+            setattr(package, name, module)
+            exec(marshal.loads(code), module.__dict__)
+        package.main.serve(self, patience)

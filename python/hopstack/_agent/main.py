@@ -1,0 +1,178 @@
+"""Reads the broker's frames and hands each to the part that it concerns."""
+
+from __future__ import annotations
+
+import gc
+import os
+import pwd
+import select
+import sys
+import time
+from typing import TYPE_CHECKING, Any
+
+from . import files, fingerprint, libraries, wire
+from .loop import Loop
+from .modules import Call, Runner
+from .processes import Command
+from .scratch import Scratch
+from .store import Store
+from .streams import Link, Stream
+from .tunnel import Tunnel
+
+if TYPE_CHECKING:
+    from .loader import Bundle
+
+
+def serve(bundle: Bundle, patience: float) -> None:
+    """Serves until stdin ends, a signal comes, or the broker has been silent for `patience` seconds."""
+    agent = Agent(bundle, patience)
+    try:
+        agent.serve()
+    except SystemExit:
+        pass
+    except BaseException:
+        sys.excepthook(*sys.exc_info())
+    finally:
+        try:
+            agent.shut_down()
+        finally:
+            os._exit(0)
+
+
+def _hello() -> dict[str, Any]:
+    try:
+        user = pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:
+        user = ""
+    homes = {short: os.path.expanduser(short) for short in ("~", f"~{user}")}
+    # A link beside its target is the same interpreter: discovery finds python3.11 where sh finds python3.
+    real = os.path.realpath(sys.executable)
+    names = {sys.executable, real} if os.path.dirname(real) == os.path.dirname(sys.executable) else {sys.executable}
+    return {
+        "user": ascii(user)[1:-1],
+        "homes": {short: home for short, home in homes.items() if (short + home).isascii() and home.startswith("/")},
+        "executable": ascii(sys.executable)[1:-1],
+        "names": [name for name in names if name.isascii()],
+        "version": ".".join(map(str, sys.version_info[:3])),
+    }
+
+
+def _login_environment() -> dict[bytes, bytes]:
+    """The environment before Python coerced a C locale. The bootstrap passes the old LC_CTYPE."""
+    environment = dict(os.environb)
+    environment.pop(b"LC_CTYPE", None)
+    if sys.argv[-1]:
+        environment[b"LC_CTYPE"] = os.fsencode(sys.argv[-1])
+    return environment
+
+
+class Agent:
+    def __init__(self, bundle: Bundle, patience: float) -> None:
+        self._bundle = bundle
+        self._patience = patience
+        self._heard = time.monotonic()
+        self._loop = loop = Loop()
+        self._stdin, stdout = loop.own(os.dup(0)), loop.own(os.dup(1))
+        # Stray output must not land among the frames. A terminal has no separate stderr.
+        null = os.open(os.devnull, os.O_RDWR)
+        for fd in (0, 1, 2) if os.isatty(2) else (0, 1):
+            os.dup2(null, fd)
+        os.close(null)
+        self._link = Link(loop, wire.Uplink(stdout, patience))
+        self._decoder = wire.Decoder()
+        self._environment = _login_environment()
+        self._login = fingerprint.of_login()
+        self._interpreter = fingerprint.of_interpreter()
+        self._scratch = Scratch(loop)
+        self._store = Store()
+        self._runner = Runner(self._store, self._scratch)
+
+    def serve(self) -> None:
+        self._link.uplink.send(wire.HELLO, 0, wire.document(_hello()))
+        self._loop.watch(self._stdin, select.POLLIN, self._read)
+        while not self._loop.signalled:
+            self._link.uplink.flush()
+            remaining = self._heard + self._patience - time.monotonic()
+            self._loop.step(remaining)
+            if remaining <= 0 and time.monotonic() > self._heard + self._patience:
+                return
+
+    def shut_down(self) -> None:
+        self._loop.forget(self._stdin)
+        for stream in list(self._link.streams.values()):
+            stream.cancel()
+        self._scratch.remove_all()
+        self._loop.wait_for_children()
+
+    def _read(self) -> None:
+        try:
+            data = os.read(self._stdin, 2 * wire.CHUNK)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        if not data:
+            raise SystemExit
+        for kind, number, body in self._decoder.feed(data):
+            try:
+                self._dispatch(kind, number, body)
+            except (OSError, ValueError) as error:
+                self._link.streams[number].finish(error=getattr(error, "strerror", None) or str(error))
+        self._heard = time.monotonic()
+
+    def _dispatch(self, kind: int, number: int, body: bytes) -> None:
+        stream = self._link.streams.get(number)
+        if kind == wire.OPEN:
+            self._open(number, *wire.read_document(body))
+        elif kind == wire.FILES:
+            self._store.receive(body)
+        elif kind == wire.PING:
+            self._link.uplink.send(wire.PING, number)
+        elif stream is None:
+            pass
+        elif kind == wire.DATA:
+            stream.write(body)
+        elif kind == wire.EOF:
+            stream.end_input()
+        elif kind == wire.CREDIT:
+            stream.grant(wire.NUMBER.unpack(body)[0])
+        elif kind == wire.CANCEL:
+            stream.cancel()
+        elif kind == wire.RESIZE:
+            stream.resize(body)
+        elif kind == wire.LEND:
+            stream.write(self._loan(wire.read_document(body)[0]), counted=False)
+
+    def _loan(self, request: dict[str, Any]) -> bytes:
+        if request["what"] == "agent":
+            return self._bundle.script(request["compiled"], request["patience"])
+        return self._store.lend(request["digests"], request["compiled"])
+
+    def _open(self, number: int, request: dict[str, Any], blob: bytes) -> None:
+        link, operation = self._link, request["operation"]
+        if request["check"]:
+            stale = "login" if self._login.changed() else None
+            if not stale and operation == "module" and self._interpreter.changed():
+                stale = "interpreter"
+            if stale:
+                Stream(link, number).finish(stale=stale)
+                return
+        if operation not in ("prepare", "connect"):
+            # On its way before anything starts: if this process ends without it, nothing ran.
+            link.uplink.send(wire.STARTED, number)
+            link.uplink.flush()
+        if operation == "module":
+            self._runner.run(Call(link, number), request, blob)
+        elif operation == "command":
+            Command(link, number).run(request, self._environment)
+        elif operation == "prepare":
+            files.prepare(link, number, self._scratch, request["steps"], blob)
+        elif operation == "put":
+            files.Put(link, number).open(os.fsdecode(bytes(request["path"])), request["mode"])
+        elif operation == "fetch":
+            files.Fetch(link, number).open(os.fsdecode(bytes(request["path"])))
+        elif operation == "connect":
+            Tunnel(link, number).open(request["host"], request["port"])
+        elif operation == "preload":
+            Stream(link, number).finish(error=libraries.preload(request["names"], self._interpreter))
+            gc.freeze()

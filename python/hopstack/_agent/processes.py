@@ -1,0 +1,109 @@
+"""Streams to child processes."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import signal
+import struct
+import termios
+from typing import Any, Callable
+
+from . import wire
+from .streams import Link, Piped
+
+F_SETPIPE_SZ = 1031
+
+
+class Child(Piped):
+    """Finishes when the process has exited and its output is read, so that a daemon it left holds nothing up."""
+
+    gentle = False
+
+    def __init__(self, link: Link, number: int) -> None:
+        super().__init__(link, number)
+        self._pid = 0
+        self._exited = False
+
+    def start(self, fds: list[int], main: Callable[[], int]) -> None:
+        try:
+            self._pid = self.link.loop.fork(fds, main, self._on_exit)
+        finally:
+            for fd in set(fds):
+                os.close(fd)
+
+    def pipes(self) -> list[int]:
+        """Connects three pipes, and returns the child's ends."""
+        (stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr) = (self.link.loop.pipe() for _ in range(3))
+        self.connect(to_stdin, {from_stdout: wire.DATA, from_stderr: wire.STDERR})
+        return [stdin, stdout, stderr]
+
+    def grant(self, credit: int) -> None:
+        super().grant(credit)
+        if self._exited:
+            self._drain()
+
+    def release(self) -> None:
+        super().release()
+        if not self._exited:
+            self.link.loop.kill(self._pid, self.gentle)
+
+    def outputs_ended(self) -> None:
+        if self._exited:
+            self.finish()
+
+    def output_failed(self, fd: int, error: OSError) -> None:
+        # A terminal's master reports its end as an error.
+        self._end_output(fd)
+
+    def _on_exit(self, code: int) -> None:
+        self._exited = True
+        self.result["code"] = code
+        self._drain()
+
+    def _drain(self) -> None:
+        for fd in list(self._outputs):
+            while self.read_output(fd):
+                pass
+        if self.number in self.link.streams and (self._credit or not self._outputs):
+            self.finish()
+
+
+class Command(Child):
+    def run(self, request: dict[str, Any], environment: dict[bytes, bytes]) -> None:
+        self.gentle = request["relay"]
+        self._terminal = request["terminal"]
+        environment = {**environment, **{bytes(name): bytes(value) for name, value in request["environment"]}}
+        if self._terminal:
+            environment[b"TERM"] = self._terminal["name"].encode()
+            master, slave = map(self.link.loop.own, os.openpty())
+            self.connect(os.dup(master), {master: wire.DATA})
+            self._master = master
+            self.resize(struct.pack(">HH", self._terminal["columns"], self._terminal["rows"]))
+            fds = [slave] * 3
+        else:
+            fds = self.pipes()
+            if self.gentle:
+                for fd in fds[:2]:
+                    with contextlib.suppress(OSError):
+                        fcntl.fcntl(fd, F_SETPIPE_SZ, 2 * wire.CHUNK)
+
+        def execute() -> int:
+            if self._terminal:
+                fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+            if request["directory"]:
+                with contextlib.suppress(OSError):
+                    os.chdir(bytes(request["directory"]))
+            for number in (signal.SIGPIPE, signal.SIGXFSZ):
+                signal.signal(number, signal.SIG_DFL)
+            shell = environment.get(b"SHELL") if request["login_shell"] else None
+            shell = shell or b"/bin/sh"
+            os.execve(shell, [shell, b"-c", bytes(request["command"])], environment)
+
+        self.start(fds, execute)
+
+    def resize(self, size: bytes) -> None:
+        if self._terminal and self._master in self._outputs:
+            columns, rows = struct.unpack(">HH", size)
+            fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))

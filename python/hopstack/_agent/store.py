@@ -1,0 +1,136 @@
+"""The files of module payloads, by content hash: received once, compiled once, and imported from memory."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import marshal
+import os
+import sys
+import warnings
+from importlib.machinery import ModuleSpec
+from types import CodeType, ModuleType
+
+from . import wire
+
+# Where files that are in memory alone claim to be. No one can create this path.
+NOWHERE = "/dev/null/ansible_payload.zip"
+
+
+class File:
+    def __init__(self, name: str, deflated: bool, stored: bytes, compiled: bytes) -> None:
+        self.name = name
+        self.deflated = deflated
+        self.stored = stored
+        self.compiled = compiled
+
+    def source(self) -> bytes:
+        if not self.deflated:
+            return self.stored
+        import zlib
+
+        return zlib.decompress(self.stored, -15)
+
+    def compile(self) -> None:
+        """An error is left for the import to raise, inside the module's own process."""
+        if not self.compiled and self.name.endswith(".py"):
+            with contextlib.suppress(Exception), warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                self.compiled = marshal.dumps(self._compile(NOWHERE))
+
+    def code(self, root: str) -> CodeType:
+        if not self.compiled:
+            return self._compile(root)
+        code: CodeType = marshal.loads(self.compiled)
+        if root != NOWHERE:
+            sys.modules["_imp"]._fix_co_filename(code, f"{root}/{self.name}")
+        return code
+
+    def _compile(self, root: str) -> CodeType:
+        return compile(self.source(), f"{root}/{self.name}", "exec", dont_inherit=True)
+
+
+class Store:
+    def __init__(self) -> None:
+        self._files: dict[str, File] = {}
+
+    def receive(self, body: bytes) -> None:
+        entries, blob = wire.read_document(body)
+        start = 0
+        for digest, name, deflated, stored_size, compiled_size in entries:
+            middle = start + stored_size
+            end = middle + compiled_size
+            self._files[digest] = File(name, deflated, blob[start:middle], blob[middle:end])
+            start = end
+
+    def lend(self, digests: list[str], with_compiled: bool) -> bytes:
+        """The frame that gives these files to an agent beneath this one."""
+        entries, parts = [], []
+        for digest in digests:
+            file = self._files[digest]
+            if with_compiled:
+                file.compile()
+            compiled = file.compiled if with_compiled else b""
+            entries.append((digest, file.name, file.deflated, len(file.stored), len(compiled)))
+            parts += [file.stored, compiled]
+        return wire.frame(wire.FILES, 0, wire.document(entries, b"".join(parts)))
+
+    def payload(self, digest: str) -> dict[str, File]:
+        """The files, by name, that the manifest with this digest lists."""
+        files = [self._files[listed] for listed in json.loads(self._files[digest].source())]
+        for file in files:
+            file.compile()
+        return {file.name: file for file in files}
+
+
+class Importer:
+    """Finds and loads modules in one payload, as zipimport would."""
+
+    def __init__(self) -> None:
+        self.files: dict[str, File] = {}
+        self.root = NOWHERE
+
+    def file_of(self, module: str) -> File | None:
+        path = module.replace(".", "/")
+        return self.files.get(f"{path}/__init__.py") or self.files.get(f"{path}.py")
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        file = self.file_of(name)
+        directory = name.replace(".", "/")
+        if file:
+            spec = ModuleSpec(name, self, origin=f"{self.root}/{file.name}")  # type: ignore[arg-type]
+            spec.has_location = True
+        elif name.startswith("ansible") and any(other.startswith(directory + "/") for other in self.files):
+            spec = ModuleSpec(name, None)
+        else:
+            return None
+        if not file or file.name.endswith("/__init__.py"):
+            spec.submodule_search_locations = [f"{self.root}/{directory}"]
+        return spec
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        assert module.__spec__
+        exec(self.get_code(module.__spec__.name), module.__dict__)
+
+    def get_code(self, name: str) -> CodeType:
+        return self._require(name).code(self.root)
+
+    def get_source(self, name: str) -> str:
+        from importlib.util import decode_source
+
+        return decode_source(self._require(name).source())
+
+    def get_data(self, path: str) -> bytes:
+        file = self.files.get(os.path.relpath(path, self.root))
+        if not file:
+            raise FileNotFoundError(path)
+        return file.source()
+
+    def _require(self, name: str) -> File:
+        file = self.file_of(name)
+        if not file:
+            raise ImportError(f"{name} is not in the module's payload", name=name)
+        return file

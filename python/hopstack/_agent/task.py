@@ -1,0 +1,89 @@
+"""What happens in a module's own process: all that Ansible's wrapper and a new interpreter would have done."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import gc
+import os
+import runpy
+import sys
+import time
+from typing import Any
+
+from . import libraries
+
+REPORT_FD = 3
+
+
+def run(request: dict[str, Any], params: bytes, root: str, report: bool) -> int:
+    report_pipe = os.fstat(REPORT_FD) if report else None
+    try:
+        _enter(request, root)
+        _call(request["name"], request["profile"], params, root)
+        code: object = 1
+    except SystemExit as exit_request:
+        code = exit_request.code
+    except BaseException:
+        sys.excepthook(*sys.exc_info())
+        code = 1
+    if code is not None and not isinstance(code, int):
+        print(code, file=sys.stderr)
+        code = 1
+    _shut_down()
+    with contextlib.suppress(OSError):
+        # The module may have closed the descriptor and opened a file of its own there.
+        if report_pipe and os.path.samestat(report_pipe, os.fstat(REPORT_FD)):
+            os.write(REPORT_FD, " ".join(libraries.imported()).encode())
+    return code or 0
+
+
+def _enter(request: dict[str, Any], root: str) -> None:
+    for name, value in request["environment"]:
+        os.environb[bytes(name)] = bytes(value)
+    time.tzset()
+    if "tempfile" in sys.modules:
+        sys.modules["tempfile"].tempdir = None  # type: ignore[attr-defined]
+    try:
+        if request["directory"]:
+            os.chdir(bytes(request["directory"]))
+            os.environb[b"PWD"] = bytes(request["directory"])
+        os.getcwd()
+    except OSError:
+        home = os.path.expanduser("~")
+        os.chdir(home if os.access(home, os.X_OK) else "/")
+    if request["open_files"]:
+        import resource
+
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        with contextlib.suppress(ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, request["open_files"]), hard))
+    if request["executable"]:
+        sys.executable = request["executable"]
+    sys.argv[:] = [""]
+    sys.path.insert(0, root)
+
+
+def _call(name: str, profile: str | None, params: bytes, root: str) -> None:
+    if profile:
+        from ansible.module_utils._internal._ansiballz import _loader
+
+        _loader.run_module(json_params=params, profile=profile, module_fqn=name, modlib_path=root, extensions={})
+        return
+    from ansible.module_utils import basic
+
+    basic._ANSIBLE_ARGS = params
+    runpy.run_module(name, {"_module_fqn": name, "_modlib_path": root}, "__main__", alter_sys=True)
+    print('{"msg": "New-style module did not handle its own exit", "failed": true}')
+
+
+def _shut_down() -> None:
+    """The parts of an interpreter's exit that a module can count on."""
+    if "threading" in sys.modules:
+        sys.modules["threading"]._shutdown()
+    atexit._run_exitfuncs()
+    # Flushes files that the module never closed.
+    gc.collect()
+    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+        with contextlib.suppress(Exception):
+            stream.flush()  # type: ignore[union-attr]

@@ -1,0 +1,61 @@
+"""Answers the broker's questions about a become hop (`src/hop/launch.rs`) with Ansible's become plugin."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from typing import Any
+
+from hopstack import _core
+
+# The stock plugin adds this to the connection's timeout.
+PROMPT_GRACE = 2
+
+
+class Escalations:
+    def __init__(self, shell: Any) -> None:
+        self.timeout = 10
+        self._shell = shell
+        self._plugins: dict[str, Any] = {}
+        self._prompts: list[bytes] = []
+
+    def describe(self, plugin: Any) -> dict[str, Any]:
+        """The hop for a plugin whose options are set. Equal options give an equal hop, and so share an agent."""
+        options = [(name, value and str(value)) for name, value in plugin._options.items()]
+        identity = hashlib.sha256(ascii((plugin._original_path, self._shell.executable, options)).encode()).hexdigest()
+        self._plugins[identity] = plugin
+        return {
+            "id": identity,
+            "method": plugin.name,
+            "user": str(plugin._options.get("become_user") or "root"),
+            # sudo can read a password from a pipe. Most others insist on a terminal.
+            "needs_terminal": bool(
+                plugin.require_tty or (plugin.name != "sudo" and plugin._options.get("become_pass"))
+            ),
+            "timeout": self.timeout + PROMPT_GRACE,
+        }
+
+    def command(self, identity: str, script: bytes) -> bytes:
+        plugin = self._plugins[identity]
+        # Some plugins run what they are given without a shell, and a user's shell may be any.
+        wrapped = self._shell.join(["/bin/sh", "-c", os.fsdecode(script)])
+        command = type(plugin).build_become_command(plugin, wrapped, self._shell)
+        if isinstance(plugin.prompt, str) and plugin._id in plugin.prompt:
+            self._prompts.append(plugin.prompt.encode())
+        return os.fsencode(command)
+
+    def prompt(self, identity: str, printed: bytes, unfinished: list[bytes], answered: bool) -> bytes | None:
+        """The password, if it is being asked for. Only an unfinished line is a prompt, so a banner draws nothing out."""
+        plugin = self._plugins[identity]
+        asked = plugin.expect_prompt() and any(self._is_prompt(plugin, line.strip()) for line in unfinished)
+        if answered and (asked or plugin.check_incorrect_password(printed)):
+            raise _core.Failed(f"Incorrect {plugin.name} password")
+        if asked:
+            return os.fsencode(str(plugin.get_option("become_pass")))
+        if plugin.check_missing_password(printed):
+            raise _core.Failed(f"Missing {plugin.name} password")
+        return None
+
+    def _is_prompt(self, plugin: Any, line: bytes) -> bool:
+        # A prompt that holds the plugin's random key is one wherever it stands: sudo-rs puts text around it.
+        return bool(line) and (any(prompt in line for prompt in self._prompts) or plugin.check_password_prompt(line))

@@ -1,0 +1,111 @@
+"""One task's target: its route, and the calls made along it."""
+
+from __future__ import annotations
+
+import functools
+import time
+from typing import Any
+
+from ansible import constants as C
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.utils.display import Display
+
+from hopstack import _core, _process
+
+from . import broker, call_log
+from .become import Escalations
+from .inventory import Inventory, Scope
+from .scratch import Scratch
+
+display = Display()
+Result = tuple[int, bytes, bytes]
+
+
+class Target:
+    def __init__(
+        self, scope: Scope, keywords: dict[str, Any], connection: str, options: dict[str, Any], shell: Any
+    ) -> None:
+        # `meta` runs with the host's own variables, whatever it delegates to.
+        delegate = None if keywords.get("action") in C._ACTION_META else keywords.get("delegate_to")
+        self.host = str(scope.variables.get("inventory_hostname", "localhost"))
+        self.name = str(delegate or self.host)
+        self.scratch = Scratch()
+        self.escalations = Escalations(shell)
+        timeouts = (options.get(name) for name in ("timeout", "container_timeout", "become_success_timeout"))
+        self.escalations.timeout = next((timeout for timeout in timeouts if timeout and timeout > 0), C.DEFAULT_TIMEOUT)
+        self._connection = connection
+        self._keywords = keywords
+        self._options = options
+        self._inventory = Inventory(scope, keywords, delegate, self.escalations)
+        self._inventory.known[_core.plugin_for(connection) or ""] = options
+
+    @functools.cached_property
+    def route(self) -> _core.Route:
+        try:
+            route = _core.resolve(self.name, self._connection, C.DEFAULT_TRANSPORT, self._inventory)
+        except _core.Unreachable as error:
+            raise AnsibleConnectionFailure(f"No route to {self.name}: {error}") from None
+        if display.verbosity >= 3:
+            display.vvv(f"hopstack route: {route}", host=self.name)
+        return route
+
+    @functools.cached_property
+    def agent(self) -> dict[str, Any] | None:
+        """What the agent at the end of the route says of itself. It is dialled if need be."""
+        agent: dict[str, Any] | None = self.describe()["agent"]
+        return agent
+
+    def describe(self, become: Any = None, measure: bool = False, route: _core.Route | None = None) -> dict[str, Any]:
+        start = time.time()
+        outcome = self.send({"describe": {"measure": measure}}, become=become, route=route)[0]
+        self.log("connect", start, outcome)
+        return dict(outcome["place"], connect_seconds=outcome["connect_seconds"])
+
+    def call(
+        self, kind: str, action: dict[str, Any], data: bytes = b"", become: Any = None, reason: str | None = None
+    ) -> Result:
+        start = time.time()
+        steps, contents = self.scratch.take()
+        outcome: dict[str, Any] = {}
+        try:
+            outcome, stdout, stderr = self.send(action, data, become, steps, contents)
+        finally:
+            outcome["reason"] = reason or outcome.get("reason")
+            if outcome["reason"]:
+                display.vvv(f"hopstack runs this module the slow way: {outcome['reason']}", host=self.name)
+            self.log(kind, start, outcome)
+        return outcome["code"], stdout, stderr
+
+    def send(
+        self,
+        action: dict[str, Any],
+        data: bytes = b"",
+        become: Any = None,
+        steps: list[dict[str, Any]] | None = None,
+        contents: bytes = b"",
+        route: _core.Route | None = None,
+    ) -> tuple[dict[str, Any], bytes, bytes]:
+        request = self.request(action, become) | {"steps": steps or []}
+        try:
+            return broker.client().call(
+                self.route if route is None else route, request, contents, data, self.escalations
+            )
+        except _core.Unreachable as error:
+            broker.exit_if_orphaned()
+            raise AnsibleConnectionFailure(str(error)) from None
+        except _core.Failed as error:
+            raise AnsibleError(str(error)) from None
+
+    def request(self, action: dict[str, Any], become: Any = None) -> dict[str, Any]:
+        limits = {name: self._options[name] for name in _process.LIMITS}
+        for name, value in limits.items():
+            if not 0 < value < 2**31:
+                raise AnsibleError(f"hopstack_{name} must be a whole number above 0, and is {value}")
+        escalation = (self.name, self.escalations.describe(become)) if become else None
+        return {"action": action, "limits": limits, "escalation": escalation}
+
+    def log(self, kind: str, start: float, outcome: dict[str, Any]) -> None:
+        if path := self._options["call_log"]:
+            route = str(self.route) if "route" in self.__dict__ else ""
+            task = str(self._keywords.get("name") or self._keywords.get("action") or "")
+            call_log.append(path, start, outcome, host=self.host, task=task, route=route, kind=kind)

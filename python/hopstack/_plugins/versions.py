@@ -1,0 +1,46 @@
+"""Every difference between the versions of ansible-core that concerns connections."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from ansible import errors
+from ansible.release import __version__
+from ansible.utils.display import Display
+
+VERSION = tuple(int(part) for part in __version__.split(".")[:2])
+KNOWN = (2, 18) <= VERSION <= (2, 21)
+UNKNOWN_VERSION = f"hopstack does not know ansible-core {__version__}"
+
+# From 2.19 on, a variable that renders to `omit` raises this, and counts as not set.
+Omitted: type[Exception] = getattr(errors, "AnsibleValueOmittedError", type("Omitted", (Exception,), {}))
+
+
+def warn_if_unknown() -> None:
+    if not KNOWN:
+        Display().warning(f"{UNKNOWN_VERSION}: routes work, but tasks run at stock speed. Upgrade hopstack.")
+
+
+def plain(value: Any) -> Any:
+    """2.18 leaves a vaulted value encrypted until it is used as text."""
+    return str(value) if getattr(value, "__ENCRYPTED__", False) else value
+
+
+def is_pipelining_refused(become: Any) -> bool:
+    """2.18 refuses pipelining for `su` by name, and a connection has no say."""
+    return VERSION < (2, 19) and become is not None and become.name == "su"
+
+
+def add_key_to_agent(options: dict[str, Any]) -> str | None:
+    """From 2.19 on, `private_key` goes into Ansible's own ssh-agent. Returns the file of its public half."""
+    if not options.get("private_key"):
+        return None
+    from ansible.plugins.connection.ssh import Connection
+
+    stock = object.__new__(Connection)
+    stock._options, stock._populated_agent, stock.host = options, None, options["host"]
+    try:
+        return os.fspath(stock._populate_agent())
+    except Exception as error:
+        raise errors.AnsibleAuthenticationFailure("Failed to add configured private key into ssh-agent.") from error

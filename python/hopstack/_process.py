@@ -1,0 +1,51 @@
+"""The entry point of hopstack's own processes on the controller. It runs as a script, without site-packages.
+
+hopstack-broker DIRECTORY PID HELPER                          serve until that process ends
+hopstack-helper DIRECTORY connect NODE HOST PORT              a ProxyCommand
+hopstack-helper DIRECTORY rsh NODE [-l USER] HOST WORDS...    rsync's remote shell
+"""
+
+import os
+import sys
+
+LIMITS = {"heartbeat_timeout": 60, "idle_timeout": 300, "max_output": 1024}
+
+
+def command(role: str, directory: str) -> list[str]:
+    return [sys.executable, "-I", "-S", __file__, f"hopstack-{role}", directory]
+
+
+def main(role: str, directory: str, *arguments: str) -> int:
+    sys.path.insert(0, os.path.dirname(os.path.dirname(__file__)))
+    from hopstack import _core
+
+    if role == "hopstack-broker":
+        # Whatever started Ansible may wait for a descriptor that Ansible inherited.
+        os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+        _core.serve(directory, int(arguments[0]), arguments[1])
+        return 0
+
+    verb, node, *words = arguments
+    action: dict[str, object]
+    if verb == "connect":
+        action = {"connect_from": {"node": int(node), "host": words[0], "port": int(words[1])}}
+    else:
+        # As `ssh` does, join what follows the host's name, for the shell there.
+        remote = " ".join(words[3 if words[0] == "-l" else 1 :])
+        action = {"command_at": {"node": int(node), "command": os.fsencode(remote)}}
+    try:
+        return _core.Client(directory, []).stream(None, {"action": action, "limits": LIMITS}, _NoBecome())
+    except (_core.Unreachable, _core.Failed) as error:
+        print(f"hopstack: {error}", file=sys.stderr)
+        return 255
+
+
+class _NoBecome:
+    def command(self, *_: object) -> None:
+        from hopstack import _core
+
+        raise _core.Failed("rsync with become needs Python on the target")
+
+
+if __name__ == "__main__":
+    os._exit(main(*sys.argv[1:]))

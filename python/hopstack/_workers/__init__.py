@@ -1,0 +1,1 @@
+"""The strategies: a pool of long-lived workers, and caches."""

@@ -1,0 +1,44 @@
+"""The one way in which hopstack changes Ansible: each change is recorded, and undone when the play ends."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+Wrapper = Callable[[Any], Any]
+_INHERITED = object()
+
+
+class Patches:
+    def __init__(self) -> None:
+        self._undo: list[tuple[Any, str, Any]] = []
+
+    def wrap(self, owner: Any, name: str, wrapper: Wrapper, *parameters: str) -> None:
+        """Replaces `owner.name` with `wrapper(original)`, if the original still begins with these parameters."""
+        original = getattr(owner, name)
+        if parameters and tuple(inspect.signature(original).parameters)[: len(parameters)] != parameters:
+            return
+        self._undo.append((owner, name, vars(owner).get(name, _INHERITED)))
+        setattr(owner, name, wrapper(original))
+
+    def after(self, owner: Any, name: str, observer: Callable[..., None]) -> None:
+        """Calls `observer` with the arguments of each call, once the original has returned."""
+
+        def wrapper(original: Callable[..., Any]) -> Callable[..., Any]:
+            def observed(*args: Any, **kwargs: Any) -> Any:
+                result = original(*args, **kwargs)
+                observer(*args, **kwargs)
+                return result
+
+            return observed
+
+        self.wrap(owner, name, wrapper)
+
+    def undo(self) -> None:
+        while self._undo:
+            owner, name, original = self._undo.pop()
+            if original is _INHERITED:
+                delattr(owner, name)
+            else:
+                setattr(owner, name, original)

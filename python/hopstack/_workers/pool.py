@@ -1,0 +1,208 @@
+"""The main process's side of the pool.
+
+Ansible's `_queue_task` runs unchanged, so `forks`, `throttle` and callbacks are its own. Where it would make a
+`WorkerProcess` it gets a `Slot`, which looks like a process that lives as long as one job.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import multiprocessing
+import os
+import threading
+import types
+from collections import deque
+from typing import Any
+
+from ansible.plugins import strategy as strategy_module
+from ansible.utils.display import Display
+
+from hopstack._plugins import settings
+
+from . import safety, versions
+from .journal import Entry, Journal
+from .patches import Patches
+from .worker import STRATEGY_VARIABLES, Disposable, Job, Reusable
+
+display = Display()
+
+# A worker keeps the changes to hosts that it never runs, so it is replaced after this many bytes of them.
+MAX_JOURNAL = 64 * 1024 * 1024
+# The longest that the main process sleeps when no result wakes it.
+IDLE_POLL = 0.01
+
+
+class Worker:
+    def __init__(self, process: Any, pipe: multiprocessing.connection.Connection) -> None:
+        self.process = process
+        self.pipe = pipe
+        self.unsent: list[Entry] = []
+        self.journal_size = 0
+        self.slot: Slot | None = None
+        self.is_retired = False
+
+    def stop(self) -> None:
+        """It ends after its job, if it has one."""
+        self.is_retired = True
+        with contextlib.suppress(OSError):
+            self.pipe.send(None)
+
+
+class Slot:
+    def __init__(self, pool: Pool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.make = lambda kind: kind(*args, **kwargs)
+        self.arguments = versions.worker_arguments(args, kwargs)
+        self.action = self.arguments["task"].action
+        self.has_result = False
+        self.process: Any = None
+        self._pool = pool
+
+    def start(self) -> None:
+        self._pool.start(self)
+        del self.make, self.arguments
+
+    def is_alive(self) -> bool:
+        return not self.has_result and self.process is not None and bool(self.process.is_alive())
+
+    @property
+    def exitcode(self) -> int | None:
+        return 0 if self.has_result else self.process and self.process.exitcode
+
+    def close(self) -> None:
+        """Ansible is about to forget this slot, and with it a worker that died there."""
+        if self.exitcode:
+            raise strategy_module.AnsibleError("A worker was found in a dead state")
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.process, name)
+
+
+class Results(deque[Any]):
+    """The strategy's queue of results, which its results thread fills."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.running: dict[tuple[str, str], Slot] = {}
+        self.arrived = threading.Event()
+
+    def append(self, result: Any) -> None:
+        if slot := self.running.pop(versions.result_key(result), None):
+            slot.has_result = True
+        super().append(result)
+        self.arrived.set()
+
+
+class Pool:
+    def __init__(self, patches: Patches, strategy: Any, play: Any) -> None:
+        self._strategy, self._play = strategy, play
+        self._journal = Journal(patches, play, strategy._variable_manager, strategy._loader)
+        self._workers: list[Worker] = []
+        self._lists: dict[str, Entry] = {}
+        self._last_task: tuple[Any, Any, bytes] = (None, None, b"")
+        self._unsafe_actions: set[str] = set()
+        self._safe_plugins = settings.value("safe_plugins") or []
+        self._jobs = self._forks = 0
+        self._results = strategy._results = Results()
+        patches.wrap(strategy_module, "WorkerProcess", lambda _: lambda *args, **kwargs: Slot(self, args, kwargs))
+        patches.wrap(strategy_module, "time", lambda time: types.SimpleNamespace(**vars(time) | {"sleep": self._sleep}))
+
+    def close(self) -> None:
+        display.vvv(f"hopstack pool: {self._jobs} jobs, {self._forks} forks")
+        for worker in self._workers:
+            worker.stop()
+            worker.pipe.close()
+        self._journal.shipper.close()
+
+    def _sleep(self, seconds: float) -> None:
+        """Ansible polls for results and for free slots. Both come with a result."""
+        self._results.arrived.wait(max(seconds, IDLE_POLL))
+        self._results.arrived.clear()
+
+    def start(self, slot: Slot) -> None:
+        self._jobs += 1
+        host, task = slot.arguments["host"], slot.arguments["task"]
+        self._results.running[host.name, task._uuid] = slot
+        pickled = self._prepare(slot, task)
+        if pickled is None:
+            self._fork(slot, Disposable).start()
+            return
+        while True:
+            worker = self._idle_worker() or self._new_worker(slot)
+            slot.process, worker.slot = worker.process, slot
+            entries, worker.unsent = worker.unsent, []
+            try:
+                worker.pipe.send(Job(host.name, pickled, slot.arguments["worker_id"], entries))
+                return
+            except BrokenPipeError:
+                # It died while it was idle.
+                self._workers.remove(worker)
+
+    def _prepare(self, slot: Slot, task: Any) -> bytes | None:
+        """Brings the journal up to date and pickles the task. None means that the job needs a fork of its own."""
+        self._collect()
+        # The debugger can change the variables of a task that it runs again.
+        if slot.action in self._unsafe_actions or self._strategy.debugger_active or task.debugger:
+            return None
+        if self._journal.ground_has_moved():
+            self._retire_all()
+        try:
+            if self._last_task[0] is not task or self._last_task[1] is not task.name:
+                self._last_task = task, task.name, self._journal.shipper.dumps(task)
+            entries = self._journal.take(self._current_lists(slot.arguments["task_vars"]))
+        except Exception as error:
+            display.vvv(f"hopstack forks for this task, and replaces its workers: {error}")
+            self._retire_all()
+            return None
+        self._lists |= {entry[1]: entry for entry in entries if entry[0] == "list"}
+        size = sum(len(data) for _, _, data in entries)
+        for worker in self._workers:
+            worker.unsent += entries
+            worker.journal_size += size
+            if worker.journal_size > MAX_JOURNAL and not worker.is_retired:
+                worker.stop()
+        return self._last_task[2]
+
+    def _current_lists(self, variables: dict[str, Any]) -> dict[str, list[Any]]:
+        return {
+            "roles": self._play.roles,
+            "removed_hosts": self._play._removed_hosts,
+            "hosts": self._strategy._hosts_cache,
+            "hosts_all": self._strategy._hosts_cache_all,
+            **{name: variables[name] for name in STRATEGY_VARIABLES},
+        }
+
+    def _collect(self) -> None:
+        """Reads the verdicts of the workers that have finished a job, and forgets those that are ending."""
+        for worker in self._workers:
+            if worker.slot and worker.slot.has_result:
+                verdict = os.read(worker.pipe.fileno(), 1)
+                if verdict == safety.SPENT_BY_ACTION:
+                    self._unsafe_actions.add(worker.slot.action)
+                worker.is_retired |= verdict != safety.REUSABLE
+                worker.slot = None
+        self._workers = [worker for worker in self._workers if worker.slot or not worker.is_retired]
+
+    def _retire_all(self) -> None:
+        for worker in self._workers:
+            worker.stop()
+
+    def _idle_worker(self) -> Worker | None:
+        # Always the oldest, whose caches are the warmest.
+        return next((worker for worker in self._workers if not worker.slot and not worker.is_retired), None)
+
+    def _fork(self, slot: Slot, kind: type[Disposable]) -> Any:
+        self._forks += 1
+        slot.process = slot.make(kind)
+        return slot.process
+
+    def _new_worker(self, slot: Slot) -> Worker:
+        ours, theirs = multiprocessing.Pipe()
+        worker = Worker(self._fork(slot, Reusable), ours)
+        worker.unsent = list(self._lists.values())
+        self._workers.append(worker)
+        process = worker.process
+        process.jobs, process.play, process.safe_plugins = theirs, self._play, self._safe_plugins
+        process.inherited = [other.pipe for other in self._workers]
+        process.start()
+        theirs.close()
+        return worker

@@ -1,0 +1,62 @@
+"""Every difference between the versions of ansible-core that concerns workers."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import sys
+from typing import Any
+
+from hopstack._plugins.versions import VERSION
+
+_WORKER_ARGUMENTS = (
+    "final_q",
+    "task_vars",
+    "host",
+    "task",
+    "play_context",
+    "loader",
+    "variable_manager",
+    "loaders",
+    "worker_id",
+)
+
+
+def worker_arguments(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of `WorkerProcess`, by name. 2.18 passes them by position."""
+    return dict(zip(_WORKER_ARGUMENTS, args, strict=False)) | kwargs
+
+
+def result_key(result: Any) -> tuple[str, str]:
+    host, task = (result.host, result.task) if VERSION >= (2, 19) else (result._host, result._task)
+    return host.name, task._uuid
+
+
+def fact_cache_holder(variable_manager: Any) -> tuple[Any, str]:
+    """The object, and its attribute, that hold the fact cache plugin."""
+    return (variable_manager, "_fact_cache") if VERSION >= (2, 19) else (variable_manager._fact_cache, "_plugin")
+
+
+def prepare_worker() -> None:
+    if VERSION < (2, 19):
+        from ansible.executor.action_write_locks import action_write_locks
+
+        # The main process adds a lock for each new action. Workers of different ages agree only on the shared one.
+        for action in [action for action in action_write_locks if action]:
+            del action_write_locks[action]
+
+
+def job_context(task: Any, variables: dict[str, Any], host: Any) -> contextlib.AbstractContextManager[Any]:
+    """What `WorkerProcess.run` sets up around its one task."""
+    if VERSION < (2, 19):
+        return contextlib.nullcontext()
+    from ansible._internal._task import TaskContext
+
+    sys.stdout, sys.stderr = io.StringIO(), io.StringIO()
+    context: contextlib.AbstractContextManager[Any]
+    context = (
+        TaskContext(task)
+        if VERSION < (2, 21)
+        else TaskContext.create(task=task, task_vars=variables, host_name=host.name)
+    )
+    return context

@@ -1,0 +1,101 @@
+"""A worker that runs one job after another, each through Ansible's own `WorkerProcess._run`."""
+
+from __future__ import annotations
+
+import gc
+import os
+import pickle
+import time
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+from ansible.executor.process.worker import WorkerProcess
+
+from hopstack import _core
+
+from . import safety, versions
+from .journal import Entry, Replica
+
+# The variables that a strategy adds to those of the variable manager.
+STRATEGY_VARIABLES = ("ansible_current_hosts", "ansible_failed_hosts")
+
+
+class Job(NamedTuple):
+    host: str
+    task: bytes
+    slot: int
+    entries: list[Entry]
+
+
+def _twin(original: Any) -> Any:
+    twin = object.__new__(type(original))
+    vars(twin).update(vars(original))
+    return twin
+
+
+class Disposable(WorkerProcess):
+    """Ansible's own worker, except that it does not outlive `ansible-playbook`."""
+
+    def run(self) -> None:
+        _core.end_with_parent()
+        if os.getppid() != self._parent_pid:
+            os._exit(1)
+        super().run()
+
+
+class Reusable(Disposable):
+    jobs: Connection
+    play: Any
+    safe_plugins: list[str]
+    # The main process's ends of every worker's pipe.
+    inherited: list[Connection]
+
+    def _run(self) -> None:
+        # Collections then leave alone the pages that this process shares with the main one.
+        gc.freeze()
+        for pipe in self.inherited:
+            pipe.close()
+        versions.prepare_worker()
+        self._replica = Replica(self._variable_manager, self._loader)
+        self._safety = safety.Safety(self.safe_plugins)
+        self._model_context = self._play_context
+        self._send_result = self._final_q.send_task_result
+        self._final_q.send_task_result = self._finish
+        while self._safety.verdict == safety.REUSABLE:
+            try:
+                job = self.jobs.recv()
+            except EOFError:
+                return
+            if job is None:
+                return
+            self._start(job)
+            with versions.job_context(self._task, self._task_vars, self._host):
+                super()._run()
+
+    def _start(self, job: Job) -> None:
+        """Gives the job its own copy of all that a worker changes."""
+        self._replica.apply(job.entries)
+        lists = self._replica.lists
+        self.play.roles, self.play._removed_hosts = lists["roles"], lists["removed_hosts"]
+        self.worker_id = job.slot
+        host = self._variable_manager._inventory.get_host(job.host)
+        self._host = _twin(host)
+        self._task = pickle.loads(job.task)
+        self._play_context = _twin(self._model_context)
+        self._task_vars = self._variable_manager.get_vars(
+            play=self.play, host=host, task=self._task, _hosts=lists["hosts"], _hosts_all=lists["hosts_all"]
+        )
+        self._task_vars.update((name, list(lists[name])) for name in STRATEGY_VARIABLES)
+        self._started = time.monotonic()
+        self._has_verdict = False
+
+    def _finish(self, *args: Any, **kwargs: Any) -> None:
+        """The verdict goes first, so that it is there once the main process has the result."""
+        if not self._has_verdict:
+            self._has_verdict = True
+            # A timeout interrupts code anywhere.
+            timeout = self._task.timeout
+            if timeout and time.monotonic() - self._started >= (timeout if isinstance(timeout, int) else 1):
+                self._safety.verdict = safety.SPENT
+            os.write(self.jobs.fileno(), self._safety.verdict)
+        self._send_result(*args, **kwargs)

@@ -1,0 +1,116 @@
+//! Calls to the broker, with the interpreter released while they wait.
+
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use pythonize::{depythonize, pythonize};
+use serde::Deserialize;
+
+use super::route::Route;
+use super::{Failed, Raised};
+use crate::broker::protocol::{Action, Call, Limits};
+use crate::client::{self, BrokerAddress, Host};
+use crate::error::{Error, Result};
+use crate::hop::{Question, Reply};
+use crate::route::{Escalation, Hop, Step};
+use crate::wire::message::FileStep;
+
+#[pyclass(module = "hopstack._core")]
+pub struct Client(client::Client);
+
+#[derive(Deserialize)]
+struct Request {
+    action: Action,
+    limits: Limits,
+    #[serde(default)]
+    steps: Vec<FileStep>,
+    /// The host's name, and the task's own become.
+    #[serde(default)]
+    escalation: Option<(String, Escalation)>,
+}
+
+fn call(route: Option<&Route>, request: &Bound<'_, PyAny>) -> PyResult<Call> {
+    let Request { action, limits, steps, escalation } = depythonize(request)?;
+    let escalation = escalation.map(|(host, escalation)| Step {
+        hop: Hop::Become(escalation),
+        host,
+        decided_by: "become".into(),
+        named_by: "ansible_become_method".into(),
+        unless_root: false,
+    });
+    Ok(Call { route: route.map(|route| route.0.clone()).unwrap_or_default(), escalation, steps, action, limits })
+}
+
+struct PyHost {
+    escalations: Py<PyAny>,
+    raised: Raised,
+}
+
+impl Host for PyHost {
+    fn answer(&mut self, question: Question) -> Result<Reply> {
+        Python::attach(|py| {
+            let escalations = self.escalations.bind(py);
+            let answer = match question {
+                Question::Command { id, script } => escalations.call_method1("command", (id, script)),
+                Question::Prompt { id, printed, unfinished, answered } => {
+                    escalations.call_method1("prompt", (id, printed, unfinished, answered))
+                }
+            };
+            match answer.and_then(|answer| answer.extract()) {
+                // The broker passes this on to all who wait for the same hop, so a wrong password is tried once.
+                Err(error) if error.is_instance_of::<Failed>(py) => Ok(Err(Error::failed(error.value(py).to_string()))),
+                answer => self.raised.keep(answer).map(Ok),
+            }
+        })
+    }
+
+    fn interrupted(&mut self) -> Result<()> {
+        self.raised.keep(Python::attach(|py| py.check_signals()))
+    }
+}
+
+impl Client {
+    fn detached<T: Send>(
+        &mut self,
+        escalations: Bound<'_, PyAny>,
+        run: impl FnOnce(&mut client::Client, &mut PyHost) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        let py = escalations.py();
+        let mut host = PyHost { escalations: escalations.unbind(), raised: Raised::default() };
+        let result = py.detach(|| run(&mut self.0, &mut host));
+        host.raised.restore(result)
+    }
+}
+
+type Finished<'py> = (Bound<'py, PyAny>, Bound<'py, PyBytes>, Bound<'py, PyBytes>);
+
+#[pymethods]
+impl Client {
+    #[new]
+    fn new(directory: std::path::PathBuf, command: Vec<String>) -> Self {
+        Self(client::Client::new(BrokerAddress { directory, command }))
+    }
+
+    fn call<'py>(
+        &mut self,
+        route: Option<&Route>,
+        request: &Bound<'py, PyAny>,
+        contents: &[u8],
+        input: &[u8],
+        escalations: Bound<'py, PyAny>,
+    ) -> PyResult<Finished<'py>> {
+        let (py, call) = (request.py(), call(route, request)?);
+        let (outcome, output) =
+            self.detached(escalations, |client, host| client.call(&call, &[contents, input], host))?;
+        Ok((pythonize(py, &outcome)?, PyBytes::new(py, &output.stdout), PyBytes::new(py, &output.stderr)))
+    }
+
+    fn stream(
+        &mut self,
+        route: Option<&Route>,
+        request: &Bound<'_, PyAny>,
+        escalations: Bound<'_, PyAny>,
+    ) -> PyResult<i32> {
+        let call = call(route, request)?;
+        Ok(self.detached(escalations, |client, host| client.stream(&call, host))?.code)
+    }
+}

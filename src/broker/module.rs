@@ -1,0 +1,121 @@
+//! Chooses the agent that forks a module, or the reason why none can.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::call::Attempt;
+use super::tree::Place;
+use crate::hop::{Failure, Interpreter, Way};
+use crate::lock;
+use crate::payload::{self, Wrapper};
+use crate::wire::message::{Command, Environment, Operation};
+
+/// A process reads these when it starts, so setting them in a fork would come too late.
+fn matters_at_start(name: &[u8], interpreter: &[u8]) -> bool {
+    const PREFIXES: [&str; 7] = ["PYTHON", "LD_", "DYLD_", "LC_", "OPENSSL_", "MALLOC_", "PYENV_"];
+    const NAMES: [&str; 7] = ["HOME", "LANG", "LANGUAGE", "LOCPATH", "GLIBC_TUNABLES", "UNIXCONFDIR", "GCONV_PATH"];
+    PREFIXES.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
+        || NAMES.iter().any(|known| known.as_bytes() == name)
+        || (name == b"PATH" && (!interpreter.starts_with(b"/") || interpreter.contains(&b' ')))
+}
+
+/// The task's `environment`, from the `NAME=value` words that Ansible's shell plugin made of it.
+fn environment(assignments: &[u8]) -> Option<Environment> {
+    let assignment = |word: Vec<u8>| {
+        let (name, value) = word.split_at(word.iter().position(|byte| *byte == b'=')?);
+        let plain = name.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_') && !value.contains(&0);
+        (plain && !name.first()?.is_ascii_digit()).then(|| (name.to_vec(), value[1..].to_vec()))
+    };
+    shlex::bytes::split(assignments)?.into_iter().map(assignment).collect()
+}
+
+impl Attempt<'_> {
+    pub async fn module(
+        &mut self,
+        relay: &Arc<Place>,
+        command: &Command,
+        interpreter: &[u8],
+        assignments: &[u8],
+    ) -> Result<(), Failure> {
+        if let Some(reason) = self.fork(relay, command, interpreter, assignments).await? {
+            self.outcome.reason = Some(reason);
+            self.command(&relay.node, command, false).await?;
+        }
+        Ok(())
+    }
+
+    /// Runs the module on the fast path, or returns the reason why nothing ran.
+    async fn fork(
+        &mut self,
+        relay: &Arc<Place>,
+        command: &Command,
+        python: &[u8],
+        assignments: &[u8],
+    ) -> Result<Option<String>, Failure> {
+        let script = self.input.clone();
+        let archives = &self.walk.broker.archives;
+        let parsed = Wrapper::parse(&script).map_err(String::from).and_then(|wrapper| {
+            let environment =
+                environment(assignments).ok_or("`environment` has a name that only a shell can make sense of")?;
+            Ok((archives.get(&wrapper.name, wrapper.archive)?, wrapper, environment))
+        });
+        let (archive, wrapper, environment) = match parsed {
+            Ok(parts) => parts,
+            Err(reason) => return Ok(Some(reason)),
+        };
+
+        let at_start: Environment =
+            environment.iter().filter(|(name, _)| matters_at_start(name, python)).cloned().collect();
+        let relay_link = relay.node.link().filter(|link| at_start.is_empty() && link.stale().is_none());
+        let alias = relay_link.and_then(|link| link.hello.names.iter().find(|name| name.as_bytes() == python));
+        let mut place = match alias {
+            Some(_) => relay.clone(),
+            None => {
+                let interpreter = Interpreter { command: python.into(), environment: at_start, packages: Vec::new() };
+                self.walk.interpreter(relay, interpreter, &[]).await?
+            }
+        };
+        let plain = place.clone();
+        let libraries = lock(&plain.notes).libraries.get(&archive.digest).cloned();
+        if let Some(libraries) = libraries.filter(|_| !matches!(relay.node.way, Way::Shell)) {
+            // A library may read any variable when it is imported, so this agent is for one environment.
+            let packages: BTreeSet<_> =
+                libraries.iter().filter_map(|name| name.split('.').next()).map(String::from).collect();
+            let interpreter = Interpreter {
+                command: python.into(),
+                environment: environment.clone(),
+                packages: Vec::from_iter(packages),
+            };
+            let warm = self.walk.interpreter(relay, interpreter, &libraries).await?;
+            if warm.node.link().is_some() {
+                place = warm;
+            }
+        }
+        let Some(link) = place.node.link() else {
+            return Ok(Some(format!("{} did not start as Python 3.8 or later", String::from_utf8_lossy(python))));
+        };
+        self.connected();
+
+        payload::deliver(&archive, link).await;
+        let operation = Operation::Module {
+            payload: &archive.digest,
+            name: &wrapper.name,
+            profile: wrapper.profile.as_deref(),
+            open_files: wrapper.open_files,
+            on_disk: archive.on_disk,
+            environment: &environment,
+            directory: command.directory.as_deref(),
+            executable: alias.map(String::as_str),
+        };
+        let opening = link.open(&self.walk.caller.open(&place.node, operation), wrapper.params.as_bytes()).await?;
+        let mut stream = opening.started().await?;
+        self.pump(stream.process, &place.node, false).await?;
+        let exit = stream.exit.try_recv().unwrap_or_default();
+        if !exit.libraries.is_empty() {
+            lock(&plain.notes).libraries.entry(archive.digest.clone()).or_insert(exit.libraries.into());
+        }
+        self.outcome.fast = true;
+        self.outcome.remote_seconds = exit.seconds;
+        Ok(None)
+    }
+}

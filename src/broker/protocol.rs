@@ -1,0 +1,97 @@
+//! What a worker and the broker say to each other, in the frames of [`crate::wire::frame`].
+//!
+//! A worker sends one `Open` with a [`Call`]. The broker sends output, any `Ask` that needs an `Answer`, and
+//! last an `Exit` with a `Result` of [`Outcome`]. Streamed input follows a `Started`.
+//! A worker cancels a call by closing its socket.
+
+use serde::{Deserialize, Serialize};
+
+use crate::route::{Route, Step};
+use crate::wire::message::{Command, FileStep, Hello};
+
+/// The contents of the files in `steps` follow the document, and then the action's input.
+#[derive(Serialize, Deserialize)]
+pub struct Call {
+    pub route: Route,
+    /// The task's own become, behind the route. `steps` and file transfers are the login user's.
+    pub escalation: Option<Step>,
+    pub steps: Vec<FileStep>,
+    pub action: Action,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Limits {
+    /// Seconds.
+    pub heartbeat_timeout: u32,
+    pub idle_timeout: u32,
+    /// MiB.
+    pub max_output: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    /// Dials the route. With `measure`, it also times a round trip.
+    Describe {
+        measure: bool,
+    },
+    /// With `stream`, input comes in further frames. With `once`, become runs anew for this command alone.
+    Command {
+        command: Command,
+        stream: bool,
+        once: bool,
+    },
+    /// The input is ansible-core's script. `command` would run it the slow way; its parts are shell text.
+    Module {
+        command: Command,
+        interpreter: Vec<u8>,
+        assignments: Vec<u8>,
+    },
+    Put {
+        local: Vec<u8>,
+        remote: Vec<u8>,
+    },
+    Fetch {
+        remote: Vec<u8>,
+        local: Vec<u8>,
+    },
+    /// Removes a directory that an earlier step made, without waiting.
+    Remove {
+        path: String,
+    },
+    Reset,
+    /// For helper processes: a streamed command, or a TCP connection, at a node that a worker has dialled.
+    CommandAt {
+        node: u64,
+        command: Vec<u8>,
+    },
+    ConnectFrom {
+        node: u64,
+        host: String,
+        port: u16,
+    },
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Outcome {
+    pub code: i32,
+    /// A module ran in a fork of a warm interpreter.
+    pub fast: bool,
+    /// Why it did not.
+    pub reason: Option<String>,
+    /// The times that the call waited for the target, apart from dialling.
+    pub round_trips: u32,
+    pub connect_seconds: f64,
+    pub remote_seconds: f64,
+    pub place: Option<Description>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Description {
+    pub node: u64,
+    /// Of the route's last SSH hop.
+    pub transport: Option<String>,
+    pub agent: Option<Hello>,
+    pub round_trip_seconds: Option<f64>,
+}

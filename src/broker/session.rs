@@ -1,0 +1,75 @@
+//! One worker's connection to the broker: a call at a time.
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::UnixStream;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::sync::{Mutex, mpsc};
+
+use super::Broker;
+use super::call;
+use super::scratch::Scratch;
+use crate::error::{Error, Result};
+use crate::hop::{Question, Reply, Worker};
+use crate::wire::frame::{self, Decoder, Frame, Kind};
+
+pub struct Peer {
+    writer: Mutex<OwnedWriteHalf>,
+    frames: Mutex<mpsc::Receiver<Frame>>,
+}
+
+pub async fn serve(broker: Arc<Broker>, socket: UnixStream) {
+    let (reader, writer) = socket.into_split();
+    let (received, frames) = mpsc::channel(4);
+    let peer = Peer { writer: writer.into(), frames: frames.into() };
+    let mut scratch = Scratch::default();
+    let calls = async {
+        // What the last call reached stays in the tree, for a helper process that was told of it.
+        let mut leases = Vec::new();
+        while let Ok((request, blob)) = peer.next().await.and_then(|frame| frame.document()) {
+            let outcome = call::run(&broker, &peer, &mut scratch, &mut leases, request, blob).await;
+            peer.send(Kind::Exit, &frame::document(&outcome)).await;
+        }
+    };
+    tokio::select! {
+        () = calls => {}
+        _ = read(reader, received) => {}
+    }
+    scratch.remove_all().await;
+}
+
+async fn read(mut reader: OwnedReadHalf, received: mpsc::Sender<Frame>) -> Result<()> {
+    let mut decoder = Decoder::new(frame::CONTROLLER_LIMIT);
+    loop {
+        while let Some(frame) = decoder.frame()? {
+            let _ = received.send(frame).await;
+        }
+        reader.readable().await?;
+        decoder.buffer.reserve(64 * 1024);
+        if reader.read_buf(&mut decoder.buffer).await? == 0 {
+            return Ok(());
+        }
+    }
+}
+
+impl Peer {
+    pub async fn next(&self) -> Result<Frame> {
+        self.frames.lock().await.recv().await.ok_or_else(|| Error::failed("the worker has gone"))
+    }
+
+    /// A worker that has gone is noticed by the reader.
+    pub async fn send(&self, kind: Kind, body: &[u8]) {
+        let _ = self.writer.lock().await.write_all(&frame::encode(kind, 0, &[body])).await;
+    }
+}
+
+impl Worker for Peer {
+    fn ask(&self, question: Question) -> Pin<Box<dyn Future<Output = Reply> + Send + '_>> {
+        Box::pin(async move {
+            self.send(Kind::Ask, &frame::document(&question)).await;
+            self.next().await?.document::<Reply>()?.0
+        })
+    }
+}

@@ -1,0 +1,132 @@
+//! The live hops, shared by every worker. Each is dialled once, by whoever needs it first.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use crate::hop::{Failure, Interpreter, Node, Way};
+use crate::lock;
+use crate::route::Hop;
+use crate::wire::message::Stale;
+
+/// How one place leads to the next.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Edge {
+    Hop(Hop),
+    /// The agent that relays for a hop, and runs its commands.
+    Relay,
+    Interpreter(Interpreter),
+}
+
+/// A node and all that was reached through it. Retiring a place only takes it out of the tree:
+/// requests that are running hold their own nodes, and finish there.
+pub struct Place {
+    pub node: Arc<Node>,
+    pub notes: Mutex<Notes>,
+    children: Mutex<HashMap<Edge, Arc<Slot>>>,
+}
+
+/// What has been learnt about a place.
+#[derive(Default)]
+pub struct Notes {
+    pub forwarding_forbidden: bool,
+    /// A temporary directory has been made there, so the next is likely to be.
+    pub writable: bool,
+    /// The third-party modules that each payload imported.
+    pub libraries: HashMap<Arc<str>, Arc<[String]>>,
+}
+
+struct Slot {
+    /// Held while dialling. It keeps the last failure for those who waited for that dial.
+    dialling: tokio::sync::Mutex<Option<(Instant, Failure)>>,
+    place: Mutex<Option<Arc<Place>>>,
+    used: Mutex<Instant>,
+}
+
+/// Keeps a place from being evicted.
+pub struct Lease(Arc<Slot>);
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        *lock(&self.0.used) = Instant::now();
+    }
+}
+
+impl Place {
+    pub fn new(node: Arc<Node>) -> Arc<Self> {
+        Arc::new(Self { node, notes: Mutex::default(), children: Mutex::default() })
+    }
+
+    /// The place along `edge` as it is now, usable or not.
+    pub fn child(&self, edge: &Edge) -> Option<Arc<Place>> {
+        lock(&self.children).get(edge).and_then(|slot| lock(&slot.place).clone())
+    }
+
+    /// The place along `edge`, dialled if there is no usable one.
+    pub async fn reach(
+        &self,
+        edge: &Edge,
+        leases: &mut Vec<Lease>,
+        dial: impl Future<Output = Result<Arc<Node>, Failure>>,
+    ) -> Result<Arc<Place>, Failure> {
+        let arrived = Instant::now();
+        let new_slot = || Slot { dialling: Default::default(), place: Mutex::default(), used: Mutex::new(arrived) };
+        let slot = lock(&self.children).entry(edge.clone()).or_insert_with(|| Arc::new(new_slot())).clone();
+        leases.push(Lease(slot.clone()));
+
+        let mut last_failure = slot.dialling.lock().await;
+        let tolerated = (*edge == Edge::Relay).then_some(Stale::Interpreter);
+        if let Some(place) = lock(&slot.place).clone().filter(|place| place.node.is_usable(tolerated)) {
+            return Ok(place);
+        }
+        if let Some((_, failure)) = last_failure.as_ref().filter(|(when, _)| *when > arrived) {
+            return Err(failure.clone());
+        }
+        lock(&slot.place).take();
+        let place =
+            Place::new(dial.await.inspect_err(|failure| *last_failure = Some((Instant::now(), failure.clone())))?);
+        *lock(&slot.place) = Some(place.clone());
+        Ok(place)
+    }
+
+    pub fn retire(&self, matches: impl Fn(&Edge) -> bool) {
+        lock(&self.children).retain(|edge, _| !matches(edge));
+    }
+
+    pub fn evict_idle(&self, limit: Duration) {
+        lock(&self.children).retain(|_, slot| Arc::strong_count(slot) > 1 || lock(&slot.used).elapsed() < limit);
+        self.places().iter().for_each(|place| place.evict_idle(limit));
+    }
+
+    /// Evicts the idle hops that were used longest ago, until at most `limit` hold the broker's descriptors.
+    pub fn make_room(&self, limit: usize) {
+        let mut slots = Vec::new();
+        self.logins(&mut slots);
+        let excess = slots.len().saturating_sub(limit);
+        // The tree and this list hold one reference each.
+        slots.retain(|slot| Arc::strong_count(slot) == 2);
+        slots.sort_by_key(|slot| *lock(&slot.used));
+        slots.iter().take(excess).for_each(|slot| drop(lock(&slot.place).take()));
+    }
+
+    fn logins(&self, found: &mut Vec<Arc<Slot>>) {
+        for (edge, slot) in lock(&self.children).iter() {
+            let Some(place) = lock(&slot.place).clone() else { continue };
+            if matches!(self.node.way, Way::Local) || matches!(edge, Edge::Hop(Hop::Ssh(_))) {
+                found.push(slot.clone());
+            }
+            place.logins(found);
+        }
+    }
+
+    fn places(&self) -> Vec<Arc<Place>> {
+        lock(&self.children).values().filter_map(|slot| lock(&slot.place).clone()).collect()
+    }
+
+    pub fn find(self: &Arc<Self>, id: u64) -> Option<Arc<Node>> {
+        if self.node.id == id {
+            return Some(self.node.clone());
+        }
+        self.places().iter().find_map(|place| place.find(id))
+    }
+}

@@ -1,0 +1,134 @@
+//! Follows a route through the tree, and dials what is missing.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use super::Broker;
+use super::tree::{Edge, Lease, Place};
+use crate::error::{Error, Kind};
+use crate::hop::{self, Caller, Failure, Interpreter, Node, NodeTunnel, Way};
+use crate::lock;
+use crate::route::{Hop, Step};
+use crate::ssh::Login;
+use crate::wire::message::{Operation, Stale};
+
+pub type Reached = Result<Arc<Place>, Failure>;
+
+pub struct Walk<'a> {
+    pub broker: &'a Broker,
+    pub caller: &'a Caller<'a>,
+    pub leases: Vec<Lease>,
+}
+
+impl Walk<'_> {
+    /// The relay at the end of `route`.
+    pub async fn follow(&mut self, route: &[Step]) -> Reached {
+        let mut place = self.broker.controller.clone();
+        for step in route {
+            place = self.take(place, step).await?;
+        }
+        self.relay(place).await
+    }
+
+    /// The hop itself, where no agent need run: a bastion never gets one.
+    pub async fn take(&mut self, from: Arc<Place>, step: &Step) -> Reached {
+        if let Hop::Ssh(login) = &step.hop {
+            return self.ssh(from, step, login).await;
+        }
+        let from = self.relay(from).await?;
+        if step.unless_root && from.node.uid == Some(0) {
+            return Ok(from);
+        }
+        from.reach(&Edge::Hop(step.hop.clone()), &mut self.leases, async { Ok(Node::wrapped(&from.node, step)) }).await
+    }
+
+    pub async fn relay(&mut self, hop: Arc<Place>) -> Reached {
+        if matches!(hop.node.way, Way::Local | Way::Agent(_) | Way::Shell) {
+            return Ok(hop);
+        }
+        // Groups are fixed when a connection logs in, and `ssh` without ControlPersist logs in for each task.
+        if let Way::Ssh(session) = &hop.node.way
+            && !session.is_persistent()
+            && hop
+                .child(&Edge::Relay)
+                .is_some_and(|relay| relay.node.link().and_then(|link| link.stale()) == Some(Stale::Login))
+        {
+            hop.node.retired.store(true, Ordering::Relaxed);
+            return Err(Error::new(Kind::NotStarted, "the login keeps going stale").at(&hop.node.label).into());
+        }
+        hop.reach(&Edge::Relay, &mut self.leases, hop::start_relay(&hop.node, self.caller)).await
+    }
+
+    /// An agent under the task's own interpreter, with `libraries` imported.
+    pub async fn interpreter(&mut self, relay: &Place, interpreter: Interpreter, libraries: &[String]) -> Reached {
+        let edge = Edge::Interpreter(interpreter.clone());
+        let caller = self.caller;
+        let dial = async {
+            let node = hop::start_interpreter(&relay.node, &interpreter, caller).await?;
+            if let Some(link) = node.link().filter(|_| !libraries.is_empty()) {
+                let request = caller.open(&node, Operation::Preload { names: libraries });
+                if link.open(&request, &[]).await?.finished().await?.error.is_some() {
+                    return Ok(Node::new(Way::Shell, node.label.clone(), Some(&relay.node), None, node.born));
+                }
+            }
+            Ok(node)
+        };
+        let place = relay.reach(&edge, &mut self.leases, dial).await?;
+        match place.node.link() {
+            // It may be there for the next task.
+            None if libraries.is_empty() => place.node.retired.store(true, Ordering::Relaxed),
+            // Python has been installed since the search for a relay.
+            Some(link)
+                if matches!(relay.node.way, Way::Shell) && link.hello.executable.starts_with("/usr/bin/python3") =>
+            {
+                relay.node.retired.store(true, Ordering::Relaxed);
+            }
+            _ => {}
+        }
+        Ok(place)
+    }
+
+    async fn ssh(&mut self, from: Arc<Place>, step: &Step, login: &Login) -> Reached {
+        let forwards = matches!(from.node.way, Way::Ssh(_)) && !lock(&from.notes).forwarding_forbidden;
+        let from = if forwards { from } else { self.relay(from).await? };
+        let broker = self.broker;
+        let dial = async {
+            broker.controller.make_room(broker.max_logins);
+            let born = Instant::now();
+            let helper = format!("{} connect {}", broker.helper, from.node.id);
+            let tunnel = Arc::new(NodeTunnel { node: from.node.clone(), helper, forbidden: false.into() });
+            let through = (!matches!(from.node.way, Way::Local)).then(|| tunnel.clone() as _);
+            match broker.dialer.dial(login, through).await {
+                Ok(session) => Ok(Node::new(Way::Ssh(session), step.to_string(), Some(&from.node), None, born)),
+                // The next attempt has an agent there make the connection.
+                Err(error) if tunnel.forbidden.load(Ordering::Relaxed) => {
+                    lock(&from.notes).forwarding_forbidden = true;
+                    Err(Error::new(Kind::NotStarted, error.message).into())
+                }
+                Err(error) => Err(error.at(step).into()),
+            }
+        };
+        from.reach(&Edge::Hop(step.hop.clone()), &mut self.leases, dial).await
+    }
+}
+
+/// Retires the last hop of `route` and all behind it. Nothing is dialled.
+pub fn reset(controller: &Arc<Place>, route: &[Step]) {
+    let Some((last, before)) = route.split_last() else {
+        return controller.retire(|edge| matches!(edge, Edge::Interpreter(_) | Edge::Hop(Hop::Become(_))));
+    };
+    // A hop hangs from the one before it, or from that one's relay.
+    let with_relays = |places: Vec<Arc<Place>>| -> Vec<_> {
+        places.into_iter().flat_map(|place| [place.child(&Edge::Relay), Some(place)]).flatten().collect()
+    };
+    let mut places = vec![controller.clone()];
+    for step in before {
+        let edge = Edge::Hop(step.hop.clone());
+        let behind = with_relays(places.iter().filter_map(|place| place.child(&edge)).collect());
+        places.retain(|_| step.unless_root);
+        places.extend(behind);
+    }
+    let edge = Edge::Hop(last.hop.clone());
+    places.iter().for_each(|place| place.retire(|other| *other == edge));
+}

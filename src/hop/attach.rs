@@ -1,0 +1,51 @@
+//! The command that runs a script inside a container, with the runtime's own tool.
+
+use super::shell::{join, quote, sh};
+use crate::error::{Error, Result};
+use crate::route::{Attach, Runtime};
+
+pub fn command(attach: &Attach, script: &[u8], terminal: bool) -> Result<Vec<u8>> {
+    let Attach { runtime, name, login, options } = attach;
+    let user = options.remote_user.as_deref().filter(|user| !user.is_empty());
+    let tool = |default| options.tool.as_deref().unwrap_or(default);
+    let extra = shlex::split(options.extra_args.as_deref().unwrap_or_default())
+        .ok_or_else(|| Error::failed("the connection's extra arguments have an unclosed quote"))?;
+
+    let mut words: Vec<String> = Vec::new();
+    let mut add = |more: &[&str]| words.extend(more.iter().map(|word| word.to_string()));
+    let mut start = b"exec ".to_vec();
+    match runtime {
+        Runtime::Lxc => add(&[tool("lxc-attach"), "--clear-env", &format!("--name={name}"), "--"]),
+        Runtime::Lxd | Runtime::Incus => {
+            add(&[tool(if *runtime == Runtime::Lxd { "lxc" } else { "incus" })]);
+            options.project.iter().for_each(|project| add(&[&format!("--project={project}")]));
+            add(&["exec", "--", &format!("{}:{name}", options.remote.as_deref().unwrap_or("local"))]);
+        }
+        Runtime::Docker | Runtime::Podman => {
+            add(&[tool(runtime.name())]);
+            extra.iter().for_each(|word| add(&[word]));
+            add(&["exec", if terminal { "-it" } else { "-i" }]);
+            (if *login { Some("0") } else { user }).iter().for_each(|user| add(&[&format!("--user={user}")]));
+            options.extra_env.iter().flatten().for_each(|(name, value)| add(&[&format!("--env={name}={value}")]));
+            options.working_dir.iter().for_each(|directory| add(&[&format!("--workdir={directory}")]));
+            if options.privileged {
+                add(&["--privileged"]);
+            }
+            add(&["--", name]);
+        }
+        // `machinectl shell` always puts a terminal in between, and loses the exit status.
+        Runtime::Machinectl => {
+            let show = join([tool("machinectl"), "show", "--property=Leader", "--value", "--", name]);
+            start = [b"leader=$(", &show[..], b") && exec nsenter --target \"$leader\" "].concat();
+            add(&["--all", "--root", "--wd", "--"]);
+        }
+    }
+    let switches_user = matches!(runtime, Runtime::Lxd | Runtime::Incus) && user.is_some_and(|user| user != "root");
+    let inside = if *login || switches_user {
+        let su: &[&str] = if *login { &["su", "-l", "-c"] } else { &["su", "-c"] };
+        [join(su), quote(sh(script)), b"--".to_vec(), quote(user.unwrap_or("root"))].join(&b' ')
+    } else {
+        [b"/bin/sh -c ", &quote(script)[..]].concat()
+    };
+    Ok([start, join(words), b" ".to_vec(), inside].concat())
+}

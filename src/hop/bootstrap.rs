@@ -1,0 +1,138 @@
+//! Starts an agent: a short command on the far side reads the agent's code from stdin.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Instant;
+
+use super::greeting::Marker;
+use super::launch::{End, Launched, explain, silent, start};
+use super::shell::quote;
+use super::{Caller, Failure, Node, Way};
+use crate::process::{Input, Output};
+use crate::wire::message::{Command, Environment, Loan};
+use crate::wire::{Link, Peer, frame};
+
+macro_rules! sources {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../python/hopstack/_agent/", $name, ".py")))),*] };
+}
+
+/// The agent's code as a Python expression. Each file comes after those that it imports.
+static BUNDLE: LazyLock<String> = LazyLock::new(|| {
+    let [(_, loader), files @ ..] = sources![
+        "loader",
+        "wire",
+        "loop",
+        "streams",
+        "processes",
+        "tunnel",
+        "scratch",
+        "files",
+        "fingerprint",
+        "store",
+        "libraries",
+        "task",
+        "modules",
+        "main"
+    ];
+    let literal = |text: &str| serde_json::Value::from(text).to_string();
+    let files = files.map(|(name, source)| format!("{}:{}", literal(name), literal(source))).join(",");
+    format!("{loader}\nBundle({},{{{files}}},{{}})", literal(loader))
+});
+
+/// Valid in any Python, so that an old one can say so. Its arguments: a name for `ps`, the marker, `LC_CTYPE`.
+const FIRST_STAGE: &str = concat!(
+    "import sys;sys.path[:]=[p for p in sys.path if p];import os;",
+    "sys.version_info<(3,8) and os._exit(97);",
+    "os.isatty(0) and __import__(\"tty\").setraw(0);",
+    "m=sys.modules[\"_frozen_importlib_external\"].MAGIC_NUMBER.hex();",
+    "os.write(1,(\"%s: %d %s-%d\"%(sys.argv[2],os.geteuid(),m,sys.flags.optimize)+chr(10)).encode());",
+    "r=sys.stdin.buffer.read;exec(r(int(r(8))))",
+);
+
+/// The system's Python comes first: one from PATH may be a shim that changes the environment.
+const PYTHONS: &str = "/usr/bin/python3 python3 /usr/libexec/platform-python python3.14 python3.13 python3.12 \
+    python3.11 python3.10 python3.9 python3.8 python";
+
+/// The interpreter that a task names, with the variables that it reads when it starts.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Interpreter {
+    /// Shell text.
+    pub command: Vec<u8>,
+    pub environment: Environment,
+    /// The third-party packages that this agent keeps imported.
+    pub packages: Vec<String>,
+}
+
+fn arguments(marker: &Marker) -> Vec<u8> {
+    [b" -c ", &quote(FIRST_STAGE)[..], format!(" hopstack-agent {} \"$LC_CTYPE\"", marker.stem).as_bytes()].concat()
+}
+
+/// An agent under whatever Python is there. Where there is none, commands go on through `parent`.
+pub async fn start_relay(parent: &Arc<Node>, caller: &Caller<'_>) -> Result<Arc<Node>, Failure> {
+    let marker = Marker::new();
+    // An agent ends with status 0 or by a signal, so these statuses mean that this Python is no use.
+    let script = [
+        format!("for python in {PYTHONS}; do command -v $python >/dev/null || continue; $python").as_bytes(),
+        &arguments(&marker),
+        b"; status=$?; case $status in 1|2|97|126|127) ;; *) exit $status;; esac; done; ",
+        format!("echo {}\":\" $(id -u 2>/dev/null)", marker.stem).as_bytes(),
+    ]
+    .concat();
+    start_agent(parent, Command { command: script, relay: true, ..Command::default() }, marker, true, caller).await
+}
+
+/// An agent under the task's interpreter. If that does not start one, the node is `Way::Shell`.
+pub async fn start_interpreter(
+    parent: &Arc<Node>,
+    interpreter: &Interpreter,
+    caller: &Caller<'_>,
+) -> Result<Arc<Node>, Failure> {
+    let marker = Marker::new();
+    let script = [&interpreter.command[..], &arguments(&marker)].concat();
+    let command =
+        Command { command: script, environment: interpreter.environment.clone(), relay: true, ..Command::default() };
+    start_agent(parent, command, marker, false, caller).await
+}
+
+async fn start_agent(
+    parent: &Arc<Node>,
+    command: Command,
+    marker: Marker,
+    must_answer: bool,
+    caller: &Caller<'_>,
+) -> Result<Arc<Node>, Failure> {
+    let (born, label) = (Instant::now(), parent.label.clone());
+    let Launched { mut greeting, relay } = start(parent, &command, None, caller).await?;
+    let ready = loop {
+        if let Some(ready) = marker.take(&mut greeting.stdout) {
+            break ready;
+        }
+        let end = match tokio::time::timeout(caller.patience, greeting.read()).await {
+            Ok(None) => continue,
+            Ok(Some(Output::Lost(cause))) => End::Lost(cause),
+            _ if !must_answer => break String::new(),
+            Ok(Some(Output::Exit(code))) => End::Exit { code, answered: false },
+            Ok(Some(_)) | Err(_) => return Err(silent(parent, caller).at(label).into()),
+        };
+        let advice = " hopstack needs a login that runs /bin/sh";
+        return Err(explain(&label, parent, end, &greeting, "cannot start a shell", advice).into());
+    };
+    let mut words = ready.split_whitespace();
+    let uid = words.next().and_then(|uid| uid.parse().ok());
+    let Some(dialect) = words.next() else { return Ok(Node::new(Way::Shell, label, Some(parent), uid, born)) };
+
+    // Longer than ours, so that it is the broker that reports a silence.
+    let patience = 2 * caller.patience.as_secs();
+    let code = match &relay {
+        Some(relay) => {
+            Input::Lend(frame::document(&Loan::Agent { compiled: relay.peer().dialect == dialect, patience }).into())
+        }
+        None => {
+            let script = format!("{}.run({patience})", *BUNDLE);
+            Input::Data(format!("{:08}{script}", script.len()).into())
+        }
+    };
+    greeting.process.send(code).await;
+    let peer = Peer { label: label.clone(), dialect: dialect.into(), relay, patience: caller.patience };
+    let link = Link::start(greeting.process, peer).await?;
+    Ok(Node::new(Way::Agent(link), label, Some(parent), uid, born))
+}

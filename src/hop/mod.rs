@@ -1,0 +1,14 @@
+//! Starts the next process over the previous one: the attach command, the become prompt, the agent's bootstrap.
+
+mod attach;
+mod bootstrap;
+mod greeting;
+mod launch;
+mod node;
+pub mod shell;
+mod tunnel;
+
+pub use bootstrap::{Interpreter, start_interpreter, start_relay};
+pub use launch::{Caller, Failure, Question, Reply, Worker, launch};
+pub use node::{Node, Way};
+pub use tunnel::NodeTunnel;

@@ -1,0 +1,79 @@
+//! A place where commands can run.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Instant;
+
+use crate::route::Step;
+use crate::ssh::Session;
+use crate::wire::Link;
+use crate::wire::message::Stale;
+
+pub struct Node {
+    pub id: u64,
+    pub way: Way,
+    /// Names the hop in errors.
+    pub label: String,
+    /// Known once something has run there.
+    pub uid: Option<u32>,
+    /// When dialling began. The node has seen every change to the machine from before then.
+    pub born: Instant,
+    pub retired: AtomicBool,
+    /// Lives at least as long as this node.
+    pub parent: Option<Arc<Node>>,
+}
+
+/// How a command gets there.
+pub enum Way {
+    Local,
+    Ssh(Session),
+    /// Wrapped in an attach or become command, which runs on the parent.
+    Wrapped {
+        step: Step,
+        needs_terminal: AtomicBool,
+    },
+    /// Through a resident agent.
+    Agent(Arc<Link>),
+    /// The parent itself, where no Python was found for an agent.
+    Shell,
+}
+
+impl Node {
+    pub fn new(way: Way, label: String, parent: Option<&Arc<Node>>, uid: Option<u32>, born: Instant) -> Arc<Self> {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        let (id, parent) = (NEXT.fetch_add(1, Ordering::Relaxed), parent.cloned());
+        Arc::new(Self { id, way, label, uid, born, retired: AtomicBool::new(false), parent })
+    }
+
+    pub fn controller() -> Arc<Self> {
+        Self::new(Way::Local, "the controller".into(), None, Some(nix::unistd::geteuid().as_raw()), Instant::now())
+    }
+
+    pub fn wrapped(parent: &Arc<Node>, step: &Step) -> Arc<Self> {
+        let needs_terminal = step.hop.escalation().is_some_and(|escalation| escalation.needs_terminal).into();
+        Self::new(
+            Way::Wrapped { step: step.clone(), needs_terminal },
+            step.to_string(),
+            Some(parent),
+            None,
+            Instant::now(),
+        )
+    }
+
+    pub fn link(&self) -> Option<&Arc<Link>> {
+        match &self.way {
+            Way::Agent(link) => Some(link),
+            _ => None,
+        }
+    }
+
+    /// Whether new requests may use it. An agent that has found itself stale is usable up to `tolerated`.
+    pub fn is_usable(&self, tolerated: Option<Stale>) -> bool {
+        !self.retired.load(Ordering::Relaxed)
+            && match &self.way {
+                Way::Ssh(session) => !session.is_closed(),
+                Way::Agent(link) => !link.is_lost() && link.stale() <= tolerated,
+                Way::Local | Way::Wrapped { .. } | Way::Shell => true,
+            }
+    }
+}

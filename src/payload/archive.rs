@@ -1,0 +1,89 @@
+//! The files in a payload's zip, each named by a hash of its path and content.
+
+use std::collections::HashMap;
+use std::io::{Cursor, Read};
+use std::sync::{Arc, Mutex};
+
+use base64::prelude::*;
+use bytes::Bytes;
+use memchr::memmem;
+use sha2::{Digest, Sha256};
+
+use crate::lock;
+
+pub struct File {
+    pub digest: Arc<str>,
+    pub name: String,
+    pub deflated: bool,
+    /// As it was in the zip.
+    pub stored: Bytes,
+}
+
+pub struct Archive {
+    /// The last one is the manifest, which lists the others.
+    pub files: Vec<File>,
+    pub digest: Arc<str>,
+    /// Some of its code may look for its own files, or hand them to another interpreter.
+    pub on_disk: bool,
+}
+
+/// These only work out names from their own path.
+const CONTENT_IN_MEMORY: [&str; 4] = [
+    "ansible/module_utils/basic.py",
+    "ansible/module_utils/pycompat24.py",
+    "ansible/module_utils/_internal/_deprecator.py",
+    "ansible/module_utils/_internal/_ansiballz/_loader.py",
+];
+const SIGNS_OF_DISK: [&str; 4] = ["__file__", "_modlib_path", "sys.path", "importlib.resources"];
+
+fn digest(name: &str, content: &[u8]) -> Arc<str> {
+    let hash = Sha256::new().chain_update(name).chain_update([0]).chain_update(content).finalize();
+    BASE64_STANDARD_NO_PAD.encode(&hash[..18]).into()
+}
+
+impl Archive {
+    fn read(encoded: &[u8]) -> Result<Self, Box<dyn std::error::Error>> {
+        let mut zip = zip::ZipArchive::new(Cursor::new(BASE64_STANDARD.decode(encoded)?))?;
+        let (mut files, mut on_disk) = (Vec::new(), false);
+        for index in 0..zip.len() {
+            let (mut content, mut stored) = (Vec::new(), Vec::new());
+            zip.by_index(index)?.read_to_end(&mut content)?;
+            let mut member = zip.by_index_raw(index)?;
+            member.read_to_end(&mut stored)?;
+            let name = member.name().to_owned();
+            on_disk |= !CONTENT_IN_MEMORY.contains(&name.as_str())
+                && SIGNS_OF_DISK.iter().any(|sign| memmem::find(&content, sign.as_bytes()).is_some());
+            let deflated = member.compression() != zip::CompressionMethod::Stored;
+            files.push(File { digest: digest(&name, &content), name, deflated, stored: stored.into() });
+        }
+        let manifest = serde_json::to_vec(&files.iter().map(|file| &*file.digest).collect::<Vec<_>>())?;
+        let digest = digest("", &manifest);
+        files.push(File { digest: digest.clone(), name: String::new(), deflated: false, stored: manifest.into() });
+        Ok(Self { files, digest, on_disk })
+    }
+}
+
+/// The archives seen in this run, by module name. One name has more than one only where roles differ.
+#[derive(Default)]
+pub struct Archives(Mutex<HashMap<String, Vec<Seen>>>);
+
+struct Seen {
+    encoded: Box<[u8]>,
+    archive: Arc<Archive>,
+}
+
+impl Archives {
+    /// The error is the reason why the module has to run as an ordinary command.
+    pub fn get(&self, name: &str, encoded: &[u8]) -> Result<Arc<Archive>, String> {
+        let mut by_name = lock(&self.0);
+        let seen = by_name.entry(name.into()).or_default();
+        if let Some(seen) = seen.iter().find(|seen| *seen.encoded == *encoded) {
+            return Ok(seen.archive.clone());
+        }
+        let archive =
+            Archive::read(encoded).map_err(|error| format!("the module's zip file cannot be read: {error}"))?;
+        let archive = Arc::new(archive);
+        seen.push(Seen { encoded: encoded.into(), archive: archive.clone() });
+        Ok(archive)
+    }
+}

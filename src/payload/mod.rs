@@ -1,0 +1,9 @@
+//! Ansible's module payloads: recognised, split into files by content hash, and delivered once.
+
+mod archive;
+mod delivery;
+mod wrapper;
+
+pub use archive::{Archive, Archives};
+pub use delivery::deliver;
+pub use wrapper::Wrapper;

@@ -1,0 +1,11 @@
+//! Host variables to a list of hops. No I/O happens here.
+
+mod connection;
+mod hops;
+mod inventory;
+mod resolve;
+
+pub use connection::Connection;
+pub use hops::{Attach, AttachOptions, Escalation, Hop, Route, Runtime, Step};
+pub use inventory::{Host, Inventory};
+pub use resolve::{MAX_HOPS, Target, resolve};

@@ -1,0 +1,301 @@
+//! The broker's end of the connection to one agent: it sorts frames into streams and watches for silence.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use bytes::{Bytes, BytesMut};
+use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
+
+use super::frame::{self, Decoder, Frame, Kind};
+use super::message::{Exit, Hello, Open, Stale};
+use super::stream::Opening;
+use crate::error::{self, Error, Result};
+use crate::lock;
+use crate::process::{CHUNK, Input, Output, Process};
+
+/// What is known of an agent before its first frame.
+pub struct Peer {
+    /// Names the hop in errors.
+    pub label: String,
+    /// Agents of one dialect can run each other's compiled code.
+    pub dialect: String,
+    /// The agent that relays this one, if any.
+    pub relay: Option<Arc<Link>>,
+    /// How long the agent may stay silent when asked.
+    pub patience: Duration,
+}
+
+/// The agent ends when this, and every stream on it, is dropped.
+pub struct Link {
+    pub hello: Hello,
+    /// The digests of the files that the agent has been sent.
+    pub files: tokio::sync::Mutex<HashSet<Arc<str>>>,
+    shared: Arc<Shared>,
+    _running: oneshot::Sender<()>,
+}
+
+pub(super) enum Event {
+    Started,
+    Output(Output),
+    Exit(Exit),
+    Lost(Loss),
+}
+
+#[derive(Clone)]
+pub(super) struct Loss {
+    pub message: String,
+    /// All that the agent wrote has arrived, so a request that it did not acknowledge did not start.
+    pub complete: bool,
+}
+
+struct Entry {
+    events: mpsc::UnboundedSender<Event>,
+    /// What we may still send, and what the agent may.
+    our_credit: Arc<Semaphore>,
+    their_credit: usize,
+    started: bool,
+}
+
+struct State {
+    streams: HashMap<u32, Entry>,
+    last_stream: u32,
+    heard: Instant,
+    stale: Option<Stale>,
+    loss: Option<Loss>,
+}
+
+struct Shared {
+    peer: Peer,
+    outbox: mpsc::Sender<Input>,
+    state: Mutex<State>,
+    answered: Notify,
+}
+
+impl Link {
+    /// Takes over an agent's process, and waits for its first frame.
+    pub async fn start(process: Process, peer: Peer) -> Result<Arc<Self>> {
+        let (outbox, unsent) = mpsc::channel(8);
+        let state = State { streams: HashMap::new(), last_stream: 0, heard: Instant::now(), stale: None, loss: None };
+        let shared = Arc::new(Shared { peer, outbox, state: Mutex::new(state), answered: Notify::new() });
+        let (running, dropped) = oneshot::channel();
+        let (greeted, greeting) = oneshot::channel();
+        let task = shared.clone();
+        tokio::spawn(async move {
+            let Process { input, mut output } = process;
+            let mut greeted = Some(greeted);
+            let loss = tokio::select! {
+                loss = task.read(&mut output, &mut greeted) => loss,
+                loss = task.watch() => loss,
+                never = write(unsent, input) => never,
+                _ = dropped => return,
+            };
+            task.lose(loss);
+        });
+        match greeting.await {
+            Ok(hello) => Ok(Arc::new(Self { hello, files: Default::default(), shared, _running: running })),
+            Err(_) => {
+                Err(Error::unreachable(lock(&shared.state).loss.take().map(|loss| loss.message).unwrap_or_default()))
+            }
+        }
+    }
+
+    pub fn peer(&self) -> &Peer {
+        &self.shared.peer
+    }
+
+    pub fn is_lost(&self) -> bool {
+        lock(&self.shared.state).loss.is_some()
+    }
+
+    pub fn stale(&self) -> Option<Stale> {
+        lock(&self.shared.state).stale
+    }
+
+    pub async fn send(&self, input: Input) {
+        // The streams of a lost link each hear of it.
+        let _ = self.shared.outbox.send(input).await;
+    }
+
+    pub async fn send_frame(&self, kind: Kind, stream: u32, parts: &[&[u8]]) {
+        self.send(Input::Data(frame::encode(kind, stream, parts))).await;
+    }
+
+    /// Queues a request. Requests reach the agent in the order in which this returns.
+    pub async fn open(self: &Arc<Self>, request: &Open<'_>, blob: &[u8]) -> Result<Opening> {
+        let (events, inbox) = mpsc::unbounded_channel();
+        let credit = Arc::new(Semaphore::new(frame::WINDOW));
+        let number = {
+            let mut state = lock(&self.shared.state);
+            if let Some(loss) = &state.loss {
+                return Err(Error::new(error::Kind::NotStarted, &loss.message));
+            }
+            state.last_stream = state.last_stream.wrapping_add(1);
+            let number = state.last_stream;
+            let entry = Entry { events, our_credit: credit.clone(), their_credit: frame::WINDOW, started: false };
+            state.streams.insert(number, entry);
+            number
+        };
+        let opening = Opening::new(self.clone(), number, inbox, credit);
+        self.send_frame(Kind::Open, number, &[&frame::document(request), blob]).await;
+        Ok(opening)
+    }
+
+    pub async fn round_trip(&self) -> Option<Duration> {
+        let (start, answered) = (Instant::now(), self.shared.answered.notified());
+        self.send_frame(Kind::Ping, 0, &[]).await;
+        tokio::time::timeout(self.peer().patience, answered).await.ok().map(|()| start.elapsed())
+    }
+
+    pub(super) async fn grant(&self, number: u32, credit: usize) {
+        if let Some(entry) = lock(&self.shared.state).streams.get_mut(&number) {
+            entry.their_credit += credit;
+        }
+        self.send_frame(Kind::Credit, number, &[&(credit as u32).to_be_bytes()]).await;
+    }
+
+    /// Ends a stream that the agent has not finished.
+    pub(super) fn cancel(self: &Arc<Self>, number: u32) {
+        if lock(&self.shared.state).streams.remove(&number).is_some() {
+            let link = self.clone();
+            tokio::spawn(async move { link.send_frame(Kind::Cancel, number, &[]).await });
+        }
+    }
+}
+
+/// Joins frames that are ready together, so that they cross the network as one packet.
+async fn write(mut unsent: mpsc::Receiver<Input>, input: mpsc::Sender<Input>) -> Loss {
+    let mut held = None;
+    loop {
+        let next = match held.take() {
+            Some(next) => Some(next),
+            None => unsent.recv().await,
+        };
+        let Some(mut next) = next else { return std::future::pending().await };
+        while let Input::Data(data) = &mut next
+            && data.len() < CHUNK / 4
+            && let Ok(more) = unsent.try_recv()
+        {
+            match more {
+                Input::Data(more) if more.len() < CHUNK / 4 => *data = Bytes::from([&data[..], &more[..]].concat()),
+                other => {
+                    held = Some(other);
+                    break;
+                }
+            }
+        }
+        let _ = input.send(next).await;
+    }
+}
+
+impl Shared {
+    fn loss(&self, cause: impl std::fmt::Display, complete: bool) -> Loss {
+        Loss { message: format!("{}: {cause}", self.peer.label), complete }
+    }
+
+    async fn read(&self, output: &mut mpsc::Receiver<Output>, greeted: &mut Option<oneshot::Sender<Hello>>) -> Loss {
+        let mut decoder = Decoder::new(frame::TARGET_LIMIT);
+        let mut stderr = BytesMut::new();
+        loop {
+            match output.recv().await.unwrap_or_else(|| Output::Lost("the connection closed".into())) {
+                Output::Stdout(data) => decoder.buffer.extend_from_slice(&data),
+                Output::Stderr(data) => {
+                    stderr.extend_from_slice(&data);
+                    stderr = stderr.split_off(stderr.len().saturating_sub(2000));
+                }
+                Output::Exit(code) => {
+                    let said = String::from_utf8_lossy(&stderr);
+                    let cause = format!("hopstack's agent there ended with status {code}. {}", said.trim());
+                    return self.loss(cause.trim(), decoder.buffer.is_empty());
+                }
+                // A relay has named itself already.
+                Output::Lost(message) if self.peer.relay.is_some() => return Loss { message, complete: false },
+                Output::Lost(cause) => return self.loss(cause, false),
+            }
+            loop {
+                match decoder.frame().and_then(|frame| frame.map(|frame| self.dispatch(frame, greeted)).transpose()) {
+                    Ok(Some(())) => {}
+                    Ok(None) => break,
+                    Err(error) => return self.loss(error, false),
+                }
+            }
+            if decoder.buffer.is_empty() {
+                // An idle link keeps no buffer.
+                decoder.buffer = BytesMut::new();
+            }
+        }
+    }
+
+    fn dispatch(&self, frame: Frame, greeted: &mut Option<oneshot::Sender<Hello>>) -> Result<()> {
+        let state = &mut *lock(&self.state);
+        state.heard = Instant::now();
+        if let Some(greeted) = greeted.take_if(|_| frame.kind == Kind::Hello) {
+            let _ = greeted.send(frame.document()?.0);
+            return Ok(());
+        }
+        match (frame.kind, state.streams.get_mut(&frame.stream)) {
+            (Kind::Ping, _) if greeted.is_none() => self.answered.notify_waiters(),
+            (Kind::Started, Some(entry)) if !entry.started => {
+                entry.started = true;
+                let _ = entry.events.send(Event::Started);
+            }
+            (Kind::Data | Kind::Stderr, Some(entry)) if entry.started && !frame.body.is_empty() => {
+                let left = entry.their_credit.checked_sub(frame.body.len());
+                entry.their_credit = left.ok_or_else(|| Error::unreachable("it sent more than it had credit for"))?;
+                let output = if frame.kind == Kind::Data { Output::Stdout } else { Output::Stderr };
+                let _ = entry.events.send(Event::Output(output(frame.body)));
+            }
+            (Kind::Credit, Some(entry)) => {
+                let credit = frame.number()? as usize;
+                if entry.our_credit.available_permits() + credit > frame::WINDOW {
+                    return Err(frame.malformed());
+                }
+                entry.our_credit.add_permits(credit);
+            }
+            (Kind::Exit, Some(entry)) => {
+                let exit: Exit = frame.document()?.0;
+                state.stale = state.stale.max(exit.stale);
+                let _ = entry.events.send(Event::Exit(exit));
+                state.streams.remove(&frame.stream);
+            }
+            // These may cross our cancellation of their stream.
+            (Kind::Started | Kind::Data | Kind::Stderr | Kind::Credit | Kind::Exit, None)
+                if (1..=state.last_stream).contains(&frame.stream) => {}
+            _ => return Err(frame.malformed()),
+        }
+        Ok(())
+    }
+
+    fn silence(&self) -> Duration {
+        lock(&self.state).heard.elapsed()
+    }
+
+    /// Pings keep the agent's own watch quiet, and show that a silent task's agent is alive.
+    async fn watch(&self) -> Loss {
+        let patience = self.peer.patience;
+        loop {
+            tokio::time::sleep((patience / 4).min(patience.saturating_sub(self.silence()))).await;
+            if self.silence() >= patience {
+                break;
+            }
+            let _ = self.outbox.try_send(Input::Data(frame::encode(Kind::Ping, 0, &[])));
+        }
+        // An agent also falls silent when a relay on the way to it does.
+        let relays = std::iter::successors(self.peer.relay.as_ref(), |link| link.peer().relay.as_ref());
+        let silent = relays.map(|link| &*link.shared).filter(|relay| relay.silence() > patience / 2).last();
+        let cause = format!("no answer for {} seconds (hopstack_heartbeat_timeout)", patience.as_secs());
+        let loss = silent.unwrap_or(self).loss(cause, false);
+        if let Some(relay) = silent {
+            relay.lose(loss.clone());
+        }
+        loss
+    }
+
+    fn lose(&self, loss: Loss) {
+        let mut state = lock(&self.state);
+        for (_, entry) in state.streams.drain() {
+            let _ = entry.events.send(Event::Lost(loss.clone()));
+        }
+        state.loss.get_or_insert(loss);
+    }
+}

@@ -1,0 +1,114 @@
+//! The documents that the broker and an agent exchange. Text that need not be UTF-8 travels as bytes.
+
+use serde::{Deserialize, Serialize};
+
+use crate::process::Terminal;
+
+pub type Environment = Vec<(Vec<u8>, Vec<u8>)>;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Command {
+    pub command: Vec<u8>,
+    /// Give it to the user's own shell, as sshd does, and not to `/bin/sh`.
+    pub login_shell: bool,
+    pub terminal: Option<Terminal>,
+    pub environment: Environment,
+    pub directory: Option<Vec<u8>>,
+    /// It starts an agent, which ends by itself when its input does.
+    pub relay: bool,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "operation", rename_all = "snake_case")]
+pub enum Operation<'a> {
+    Command(&'a Command),
+    /// The module's arguments follow the document.
+    Module {
+        payload: &'a str,
+        name: &'a str,
+        profile: Option<&'a str>,
+        open_files: u64,
+        on_disk: bool,
+        environment: &'a Environment,
+        directory: Option<&'a [u8]>,
+        executable: Option<&'a str>,
+    },
+    /// The contents of the files follow the document.
+    Prepare {
+        steps: &'a [FileStep],
+    },
+    Put {
+        path: &'a [u8],
+        mode: u32,
+    },
+    Fetch {
+        path: &'a [u8],
+    },
+    Connect {
+        host: &'a str,
+        port: u16,
+    },
+    Preload {
+        names: &'a [String],
+    },
+}
+
+#[derive(Serialize)]
+pub struct Open<'a> {
+    /// Refuse the request if the fingerprint has changed.
+    pub check: bool,
+    #[serde(flatten)]
+    pub operation: Operation<'a>,
+}
+
+/// Work on an action's temporary directory, which travels with the next request.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "step", rename_all = "snake_case")]
+pub enum FileStep {
+    MakeDirectory { path: String },
+    Write { path: String, mode: u32, size: usize },
+    MakeExecutable { path: String },
+    RemoveDirectory { path: String },
+}
+
+/// What an agent is asked to write to an agent beneath it, from its own copy.
+#[derive(Serialize)]
+#[serde(tag = "what", rename_all = "snake_case")]
+pub enum Loan<'a> {
+    Agent { compiled: bool, patience: u64 },
+    Files { compiled: bool, digests: Vec<&'a str> },
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Hello {
+    pub user: String,
+    /// What the shell there makes of `~` and of `~user`.
+    pub homes: std::collections::BTreeMap<String, String>,
+    pub executable: String,
+    /// The paths under which this is the very same interpreter.
+    pub names: Vec<String>,
+    pub version: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stale {
+    /// A new interpreter might differ. The agent can still relay.
+    Interpreter,
+    Login,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Exit {
+    pub code: Option<i32>,
+    pub error: Option<String>,
+    /// The request was refused, and did not start.
+    pub stale: Option<Stale>,
+    pub seconds: f64,
+    /// Of a fetched file.
+    pub mode: Option<u32>,
+    /// The third-party modules that a module imported, on its first call.
+    pub libraries: Vec<String>,
+}
