@@ -20,7 +20,7 @@ use crate::error::{Error, Result};
 
 /// A server names its signature algorithms together with its last key exchange packet, or never.
 const EXTENSION_WAIT: Duration = Duration::from_millis(100);
-/// The most rounds of questions in one keyboard-interactive attempt.
+/// The most rounds of keyboard-interactive questions, and the most steps of a login.
 const ROUNDS: usize = 8;
 
 /// The server's answer, or `None` if nothing was asked of it or the connection broke.
@@ -34,6 +34,8 @@ struct Attempt<'a> {
     /// Taken when it is sent. Each wrong try would count towards locking the account.
     password: Option<&'a str>,
     notes: Vec<String>,
+    /// How many more partial successes may start the search again.
+    steps: usize,
 }
 
 pub async fn authenticate(
@@ -44,54 +46,56 @@ pub async fn authenticate(
     files: &Files,
 ) -> Result<()> {
     let mut methods = methods(config);
-    let mut attempt = Attempt { handle, config, login, agent: None, password: None, notes: Vec::new() };
+    let mut attempt = Attempt { handle, config, login, agent: None, password: None, notes: Vec::new(), steps: ROUNDS };
     match arguments::password(login) {
         Some(_) if !state.is_trusted() => attempt.notes.push("no password is sent, as the host key changed".into()),
         password => attempt.password = password,
     }
     let mut identities = Vec::new();
     if methods.contains(&MethodKind::PublicKey) {
-        let (held, notes) = (attempt.ask_agent().await.unwrap_or_default(), &mut attempt.notes);
+        let held = attempt.ask_agent().await.unwrap_or_default();
         let (found, unused) = files.with_agent(held, config.is_on("identitiesonly"));
-        notes.extend(unused);
+        attempt.notes.extend(unused);
         identities = found;
     }
     // A `none` request only asks for the server's methods. It costs a round trip, so a key goes without
     // it, and it comes last for the servers that want no credentials.
     let key_first = methods.first() == Some(&MethodKind::PublicKey) && !identities.is_empty();
     methods.insert(if key_first { methods.len() } else { 0 }, MethodKind::None);
-    let mut identities = identities.into_iter();
+    let (mut untried, mut keys) = (methods.clone(), identities.iter());
     let mut offered: Option<Vec<MethodKind>> = None;
-    let mut denied = false;
     loop {
         let is_offered = |method| method == MethodKind::None || offered.as_ref().is_none_or(|o| o.contains(&method));
-        let Some(method) = methods.iter().copied().find(|&method| is_offered(method)) else { break };
-        let identity = if method == MethodKind::PublicKey { identities.next() } else { None };
-        let answer = match identity {
-            Some(identity) => attempt.key(identity).await,
-            None => {
-                methods.retain(|&other| other != method);
-                match (method, attempt.password) {
-                    (MethodKind::None, _) => attempt.handle.authenticate_none(config.user()).await.ok(),
-                    (MethodKind::KeyboardInteractive, Some(_)) => attempt.interact().await,
-                    (MethodKind::Password, Some(password)) => {
-                        attempt.password = None;
-                        attempt.handle.authenticate_password(config.user(), password).await.ok()
-                    }
-                    _ => None,
-                }
+        let Some(method) = untried.iter().copied().find(|&method| is_offered(method)) else { break };
+        let identity = if method == MethodKind::PublicKey { keys.next() } else { None };
+        if identity.is_none() {
+            untried.retain(|&other| other != method);
+        }
+        let answer = match (method, identity, attempt.password) {
+            (_, Some(identity), _) => attempt.key(identity.clone()).await,
+            (MethodKind::None, ..) => attempt.handle.authenticate_none(config.user()).await.ok(),
+            (MethodKind::KeyboardInteractive, _, Some(_)) => attempt.interact().await,
+            (MethodKind::Password, _, Some(password)) => {
+                attempt.password = None;
+                attempt.handle.authenticate_password(config.user(), password).await.ok()
             }
+            _ => None,
         };
         match answer {
             Some(AuthResult::Success) => return Ok(()),
-            Some(AuthResult::Failure { remaining_methods, .. }) if !remaining_methods.is_empty() => {
-                denied = method != MethodKind::None && identities.len() == 0 && attempt.password.is_none() || denied;
+            Some(AuthResult::Failure { remaining_methods, partial_success }) if !remaining_methods.is_empty() => {
                 offered = Some(remaining_methods.to_vec());
+                if partial_success && let Some(fewer) = attempt.steps.checked_sub(1) {
+                    // What the server did not want for the last step, it may want for this one.
+                    (attempt.steps, untried, keys) = (fewer, methods.clone(), identities.iter());
+                    untried.retain(|&other| other != MethodKind::None);
+                }
             }
             _ if attempt.handle.is_closed() => {
                 let cause = state.cause();
-                if !denied && !state.was_dismissed() {
-                    return Err(Error::unreachable(format!("{cause} during authentication")));
+                let all_were_refused = method == MethodKind::None && offered.is_some();
+                if !all_were_refused && !state.was_dismissed() {
+                    return Err(Error::unreachable(format!("{cause} during authentication; {CHECK_CREDENTIALS}")));
                 }
                 attempt.notes.push(cause);
                 break;

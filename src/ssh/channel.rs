@@ -26,6 +26,9 @@ const FULL_BACKLOG: usize = 32 << 20;
 pub const PATIENCE: Duration = Duration::from_secs(3);
 /// What an entry of the backlog costs besides its data.
 const OVERHEAD: usize = 128;
+/// russh encrypts all that is queued in one go, and keeps a buffer of that size for as long as the
+/// connection lives. So input goes to it in pieces of this size, and it gets a turn after each.
+const PIECE: usize = 16 << 10;
 
 pub struct Request {
     pub command: Vec<u8>,
@@ -83,7 +86,12 @@ async fn feed(
     let mut open = true;
     while let Some(next) = input.recv().await {
         match next {
-            Input::Data(data) if open => writer.data_bytes(data).await?,
+            Input::Data(mut data) if open => {
+                while !data.is_empty() {
+                    writer.data_bytes(data.split_to(data.len().min(PIECE))).await?;
+                    tokio::task::yield_now().await;
+                }
+            }
             Input::Eof if std::mem::take(&mut open) => writer.eof().await?,
             Input::Resize { columns, rows } => writer.window_change(columns.into(), rows.into(), 0, 0).await?,
             _ => {}

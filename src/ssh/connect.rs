@@ -35,7 +35,7 @@ pub async fn log_in(
     if let Some(key) = files.unsupported.take().filter(|_| login.transport != Transport::Russh) {
         return Err(Failure::Needs(key));
     }
-    let known = KnownHosts::load(config);
+    let known = KnownHosts::load(config)?;
     let settings = algorithms::settings(config, &known)?;
 
     let (host, port) = (config.host(), config.port());

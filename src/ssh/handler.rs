@@ -14,6 +14,7 @@ use tokio::sync::Semaphore;
 use super::known_hosts::KnownHosts;
 use super::text::{one_line, os_error};
 use super::{Failure, lock};
+use crate::error::Kind;
 
 const CLOSED: &str = "Connection closed by remote host";
 /// The most connections that one server may hold to the forwarded agent.
@@ -104,7 +105,7 @@ impl russh::client::Handler for Handler {
             DisconnectReason::ReceivedDisconnect(info) => {
                 (format!("Received disconnect: {}", one_line(&info.message)), true)
             }
-            DisconnectReason::Error(Failure::Error(error)) => (error.message, false),
+            DisconnectReason::Error(Failure::Error(error)) => (error.message, error.kind == Kind::Refused),
             DisconnectReason::Error(Failure::Needs(what)) => (format!("russh cannot rekey with {what}"), false),
         });
         Ok(())

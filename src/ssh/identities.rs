@@ -13,6 +13,7 @@ use super::config::Config;
 use super::text::os_error;
 use crate::error::Result;
 
+#[derive(Clone)]
 pub struct Identity {
     pub key: KeyData,
     pub certificate: Option<Certificate>,

@@ -14,7 +14,7 @@ use russh::keys::{Algorithm, Certificate, HashAlg, PublicKey, PublicKeyOrCertifi
 use sha1::Sha1;
 
 use super::config::Config;
-use super::text::{CHECK_HOST_KEY, matches};
+use super::text::{CHECK_HOST_KEY, matches, os_error};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,7 +55,7 @@ pub struct KnownHosts {
 }
 
 impl KnownHosts {
-    pub fn load(config: &Config) -> Self {
+    pub fn load(config: &Config) -> Result<Self> {
         let host = config.get("hostkeyalias").unwrap_or(config.host()).to_lowercase();
         let name = match (config.get("hostkeyalias"), config.port()) {
             (Some(_), _) | (None, 22) => host.clone(),
@@ -64,8 +64,8 @@ impl KnownHosts {
         let mut files = config.files("userknownhostsfile");
         let record_in = files.first().cloned();
         files.extend(config.files("globalknownhostsfile"));
-        Self {
-            entries: read(&files, &name),
+        Ok(Self {
+            entries: read(&files, &name)?,
             hash: config.is_on("hashknownhosts"),
             strictness: config.get("stricthostkeychecking").unwrap_or("ask").into(),
             authority_algorithms: config.list("casignaturealgorithms").map(Into::into).collect(),
@@ -74,7 +74,7 @@ impl KnownHosts {
             name,
             files,
             record_in,
-        }
+        })
     }
 
     pub fn has_type(&self, algorithm: &Algorithm) -> bool {
@@ -102,7 +102,7 @@ impl KnownHosts {
         let mut verdict = self.judge(&self.entries, key, certificate, true);
         if matches!(verdict, Verdict::New(_)) {
             // Another dial may have recorded a key for this host while this one waited for its turn.
-            verdict = self.judge(&read(&self.files, &self.name), key, certificate, true);
+            verdict = self.judge(&read(&self.files, &self.name)?, key, certificate, true);
         }
         let lax = matches!(&*self.strictness, "no" | "false" | "off");
         match verdict {
@@ -129,7 +129,8 @@ impl KnownHosts {
         let known_without_port = |certificate| {
             with_port
                 && self.name != self.host
-                && matches!(self.judge(&read(&self.files, &self.host), key, certificate, false), Verdict::Known)
+                && read(&self.files, &self.host)
+                    .is_ok_and(|entries| matches!(self.judge(&entries, key, certificate, false), Verdict::Known))
         };
         let authority = certificate.map(Certificate::signature_key);
         if let Some(entry) = find(Marker::Revoked, key).or_else(|| find(Marker::Revoked, authority?)) {
@@ -193,17 +194,27 @@ impl KnownHosts {
     }
 }
 
-/// The entries for `name`. Like ssh, this skips files that cannot be opened and lines that make no sense.
-fn read(files: &[PathBuf], name: &str) -> Vec<Entry> {
+/// The entries for `name`. Like ssh, this skips lines that make no sense and files that are absent or not ours.
+/// Any other fault is an error: for want of a descriptor, say, a changed key would look new.
+fn read(files: &[PathBuf], name: &str) -> Result<Vec<Entry>> {
+    use io::ErrorKind::{IsADirectory, NotADirectory, NotFound, PermissionDenied};
     let mut entries = Vec::new();
-    for (path, file) in files.iter().filter_map(|path| Some((path, File::open(path).ok()?))) {
-        for (index, line) in BufReader::new(file).split(b'\n').map_while(io::Result::ok).enumerate() {
-            if let Some((marker, key)) = parse(&String::from_utf8_lossy(&line), name) {
-                entries.push(Entry { marker, key, place: format!("{}:{}", path.display(), index + 1) });
+    for path in files {
+        let scanned = File::open(path).and_then(|file| {
+            for (index, line) in BufReader::new(file).split(b'\n').enumerate() {
+                if let Some((marker, key)) = parse(&String::from_utf8_lossy(&line?), name) {
+                    entries.push(Entry { marker, key, place: format!("{}:{}", path.display(), index + 1) });
+                }
             }
+            Ok(())
+        });
+        if let Err(error) = scanned
+            && !matches!(error.kind(), NotFound | PermissionDenied | NotADirectory | IsADirectory)
+        {
+            return Err(Error::unreachable(format!("cannot read {}: {}", path.display(), os_error(&error))));
         }
     }
-    entries
+    Ok(entries)
 }
 
 fn parse(line: &str, name: &str) -> Option<(Marker, KeyData)> {

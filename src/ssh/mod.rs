@@ -64,6 +64,7 @@ impl From<russh::Error> for Failure {
             russh::Error::NoCommonAlgo { kind, theirs, .. } => {
                 Self::Needs(text::one_line(&format!("the server's {kind:?} algorithms ({})", theirs.join(","))))
             }
+            russh::Error::NoAuthMethod => Error::refused("the server offers no further method").into(),
             error => Error::unreachable(handler::describe(&error)).into(),
         }
     }
