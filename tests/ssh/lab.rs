@@ -16,7 +16,6 @@ use tempfile::TempDir;
 pub const DEADLINE: Duration = Duration::from_secs(30);
 pub const TRANSPORTS: [Transport; 2] = [Transport::Russh, Transport::System];
 /// The password of the account `guest`, which exists only inside a server's mount namespace.
-#[allow(dead_code)]
 pub const PASSWORD: &str = "canary 'pw' $x";
 const PASSWORD_HASH: &str =
     "$6$lab$/KvEvVBQ5TgzZcg5GvCAifw9qa4G89AqTkPdMtXYNdWiIc8458DcX65Y4AuDT9Syr9pbL4znNpjI3/cF5QQ3f/";
@@ -45,7 +44,7 @@ impl Drop for Daemon {
 pub struct Server {
     pub port: u16,
     log: String,
-    _daemon: Daemon,
+    daemon: Daemon,
 }
 
 impl Server {
@@ -64,9 +63,9 @@ impl Server {
 
     /// Waits until every login has ended.
     pub async fn deserted(&self) {
-        let ended =
-            || self.count("Transferred: sent") + self.count("Disconnected from user") + self.count("Read error");
-        until("the end of every login", || ended() >= self.logins()).await;
+        let mut children = Command::new("pgrep");
+        children.args(["-P", &self.daemon.0.id().to_string()]);
+        until("the end of every login", || children.output().unwrap().stdout.is_empty()).await;
     }
 }
 
@@ -137,7 +136,14 @@ impl Lab {
     }
 
     pub async fn dial(&self, login: &Login) -> Result<Session> {
-        tokio::time::timeout(DEADLINE, self.dialer.dial(login, None)).await.expect("the dial hangs")
+        self.start_dial(login.clone()).await.unwrap()
+    }
+
+    pub fn start_dial(&self, login: Login) -> tokio::task::JoinHandle<Result<Session>> {
+        let dialer = self.dialer.clone();
+        tokio::spawn(
+            async move { tokio::time::timeout(DEADLINE, dialer.dial(&login, None)).await.expect("the dial hangs") },
+        )
     }
 
     /// Logs in, shows that a command runs, and returns the transport.
@@ -173,11 +179,11 @@ impl Lab {
             self.write(&config, &format!("Port {port}\n{options}\n{defaults}\n"));
             let mut command = if is_root() { self.with_own_accounts(&program) } else { Command::new(&program) };
             let daemon = Daemon::start(command.args(["-D", "-f", &self.path(&config), "-E", &log]));
-            let mut server = Server { port, log, _daemon: daemon };
+            let mut server = Server { port, log, daemon };
             let listening = format!("listening on 127.0.0.1 port {port}");
             let mut ended = false;
             until("sshd", || {
-                ended = server._daemon.0.try_wait().unwrap().is_some();
+                ended = server.daemon.0.try_wait().unwrap().is_some();
                 ended || server.count(&listening) > 0
             })
             .await;

@@ -1,0 +1,68 @@
+//! A TCP relay on loopback that is slow, stops or breaks on demand.
+
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, sleep_until};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum State {
+    Open,
+    Frozen,
+    Cut,
+}
+
+pub struct Relay {
+    pub port: u16,
+    pub state: watch::Sender<State>,
+}
+
+impl Relay {
+    /// `delay` applies in each direction.
+    pub async fn to(target: u16, delay: Duration) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let (port, state) = (listener.local_addr().unwrap().port(), watch::Sender::new(State::Open));
+        let watcher = state.subscribe();
+        tokio::spawn(async move {
+            while let Ok((client, _)) = listener.accept().await {
+                let server = TcpStream::connect(("127.0.0.1", target)).await.unwrap();
+                client.set_nodelay(true).and(server.set_nodelay(true)).unwrap();
+                let ((from_client, to_client), (from_server, to_server)) = (client.into_split(), server.into_split());
+                let mut watcher = watcher.clone();
+                tokio::spawn(async move {
+                    let both = async {
+                        tokio::join!(copy(from_client, to_server, delay), copy(from_server, to_client, delay));
+                    };
+                    tokio::pin!(both);
+                    tokio::select! {
+                        biased;
+                        _ = watcher.wait_for(|&state| state != State::Open) => {}
+                        () = &mut both => return,
+                    }
+                    let _ = watcher.wait_for(|&state| state == State::Cut).await;
+                });
+            }
+        });
+        Self { port, state }
+    }
+}
+
+async fn copy(mut from: OwnedReadHalf, mut to: OwnedWriteHalf, delay: Duration) {
+    let (sender, mut receiver) = mpsc::channel::<(Instant, Vec<u8>)>(64);
+    let reading = async move {
+        let mut data = Vec::with_capacity(65536);
+        while from.read_buf(&mut data).await.unwrap_or(0) > 0 {
+            let _ = sender.send((Instant::now() + delay, data.split_off(0))).await;
+        }
+    };
+    let writing = async move {
+        while let Some((due, data)) = receiver.recv().await {
+            sleep_until(due).await;
+            let _ = to.write_all(&data).await;
+        }
+    };
+    tokio::join!(reading, writing);
+}
