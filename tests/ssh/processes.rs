@@ -61,6 +61,9 @@ async fn commands_give_their_output_and_status_over_one_login() {
 
 #[tokio::test]
 async fn a_terminal_has_a_name_and_a_size() {
+    if !is_root() {
+        return eprintln!("skipped: sshd needs root to hand out a terminal");
+    }
     let lab = Lab::new();
     let server = lab.server("").await;
     let terminal = Terminal { name: "vt220".into(), columns: 100, rows: 30 };
