@@ -19,8 +19,11 @@ class Patches:
         original = getattr(owner, name)
         if parameters and tuple(inspect.signature(original).parameters)[: len(parameters)] != parameters:
             return
+        self.add(owner, name, wrapper(original))
+
+    def add(self, owner: Any, name: str, value: Any) -> None:
         self._undo.append((owner, name, vars(owner).get(name, _INHERITED)))
-        setattr(owner, name, wrapper(original))
+        setattr(owner, name, value)
 
     def after(self, owner: Any, name: str, observer: Callable[..., None]) -> None:
         """Calls `observer` with the arguments of each call, once the original has returned."""

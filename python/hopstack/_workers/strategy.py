@@ -10,6 +10,7 @@ from ansible.plugins.loader import action_loader, become_loader, connection_load
 
 from hopstack._plugins import settings, takeover, versions
 
+from . import versions as worker_versions
 from .patches import Patches
 
 
@@ -19,11 +20,11 @@ class Accelerated:
         with contextlib.ExitStack() as stack:
             patches = Patches()
             stack.callback(patches.undo)
-            _preload()
             if versions.KNOWN and settings.value("caches"):
                 from . import caches
 
                 caches.install(patches)
+            _preload()
             patches.wrap(connection_loader, "get_with_context", takeover.loader)
             if versions.KNOWN and settings.value("pool"):
                 from .pool import Pool
@@ -42,3 +43,5 @@ def _preload() -> None:
     shell_loader.get("sh", class_only=True)
     become_loader.get("sudo", class_only=True)
     action_loader.get("ansible.legacy.normal", class_only=True)
+    if versions.KNOWN:
+        worker_versions.preload()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import io
 import sys
 from typing import Any
@@ -60,3 +61,34 @@ def job_context(task: Any, variables: dict[str, Any], host: Any) -> contextlib.A
         else TaskContext.create(task=task, task_vars=variables, host_name=host.name)
     )
     return context
+
+
+def jinja_environment() -> Any:
+    module = "ansible._internal._templating._jinja_bits" if VERSION >= (2, 19) else "ansible.template"
+    return importlib.import_module(module).AnsibleEnvironment
+
+
+def escapes_backslashes() -> bool:
+    """From 2.19 on, the lexer takes this option from the context. 2.18 changes the source beforehand."""
+    if VERSION < (2, 19):
+        return False
+    context = sys.modules["ansible._internal._templating._jinja_bits"]._TemplateCompileContext.current(optional=True)
+    return bool(context and context.escape_backslashes)
+
+
+def preload() -> None:
+    """Loads in the main process what each worker would otherwise load for itself."""
+    environment = jinja_environment()()
+    for plugins, name in ((environment.filters, "bool"), (environment.tests, "changed")):
+        plugins.get(name)
+    environment.parse("")
+    if VERSION >= (2, 19):
+        from ansible.module_utils.common.json import Direction, get_module_decoder, get_module_encoder
+
+        get_module_encoder("legacy", Direction.CONTROLLER_TO_MODULE)
+        get_module_decoder("legacy", Direction.MODULE_TO_CONTROLLER)
+    if VERSION >= (2, 21):
+        from ansible._internal._task import UnifiedTaskResult
+
+        for source_is_module in (False, True):
+            UnifiedTaskResult.get_result_key_to_resolved_field_mapping(source_is_module=source_is_module)

@@ -1,0 +1,72 @@
+"""The steps of building a module's payload that depend on the content of files alone."""
+
+from __future__ import annotations
+
+import ast
+import dataclasses
+import functools
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ansible.executor import module_common
+
+from ..patches import Patches
+from .shared import SharedCache
+
+# Ansible also looks for these in a file's syntax tree.
+MORE_THAN_IMPORTS = (b"METADATA", b"EmbedManager")
+
+
+def _imports(statements: list[Any], nested: bool) -> Iterator[str]:
+    for statement in statements:
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            # To Ansible, an import that is not at the top level is optional.
+            yield ("if 1: " if nested else "") + ast.unparse(statement)
+        for field in ("body", "handlers", "orelse", "finalbody", "cases"):
+            yield from _imports(getattr(statement, field, ()), nested=True)  # type: ignore[arg-type]
+
+
+def _import_parser(shared: SharedCache) -> Callable[..., Any]:
+    """Ansible parses all of module_utils again for each module, only to find the imports."""
+
+    def parse(source: Any, filename: str, mode: str, flags: int = 0) -> Any:
+        if flags == ast.PyCF_ONLY_AST and isinstance(source, bytes) and not any(word in source for word in MORE_THAN_IMPORTS):
+            whole = source
+            source = shared.get(b"imports " + whole, lambda: "\n".join(_imports(ast.parse(whole, filename).body, False)).encode())
+        return compile(source, filename, mode, flags, dont_inherit=True)
+
+    return parse
+
+
+class _Base64(str):
+    """Ansible takes the `repr` of a module's whole archive for each call."""
+
+    @functools.cached_property
+    def _quoted(self) -> str:
+        return f"'{self}'"
+
+    def __repr__(self) -> str:
+        return self._quoted
+
+
+def _archive_loader(load: Callable[[str], Any]) -> Any:
+    """Ansible writes this file once, in the run's own directory."""
+
+    @functools.lru_cache(maxsize=128)
+    def load_once(path: str) -> Any:
+        module = load(path)
+        return dataclasses.replace(module, zip_data=_Base64(module.zip_data, "ascii"))
+
+    return staticmethod(load_once)
+
+
+def install(patches: Patches, shared: SharedCache) -> None:
+    patches.add(module_common, "compile", _import_parser(shared))
+    patches.wrap(
+        module_common,
+        "NEW_STYLE_PYTHON_MODULE_RE",
+        lambda pattern: types.SimpleNamespace(search=functools.lru_cache(maxsize=128)(pattern.search)),
+    )
+    if hasattr(module_common, "_CachedModule"):
+        patches.wrap(module_common._CachedModule, "load", _archive_loader, "path")

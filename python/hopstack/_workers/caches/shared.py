@@ -1,0 +1,55 @@
+"""A cache that the processes of one play fill together, so that work is done once and not once a worker."""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import os
+import struct
+import tempfile
+from collections.abc import Callable
+
+_HEADER = struct.Struct("16sI")
+MAX_SIZE = 256 * 1024 * 1024
+
+
+class SharedCache:
+    """Records in a file that has no name, and on Linux no disk: a template may come from a vault."""
+
+    def __init__(self) -> None:
+        in_memory = hasattr(os, "memfd_create")
+        self._file = open(os.memfd_create("hopstack"), "rb") if in_memory else tempfile.TemporaryFile()  # noqa: SIM115
+        self._fd = self._file.fileno()
+        fcntl.fcntl(self._fd, fcntl.F_SETFL, os.O_APPEND)
+        self._index: dict[bytes, tuple[int, int]] = {}
+        self._end = 0
+
+    def __del__(self) -> None:
+        self._file.close()
+
+    def get(self, key: bytes, compute: Callable[[], bytes]) -> bytes:
+        digest = hashlib.sha256(key).digest()[:16]
+        if digest not in self._index:
+            # Workers start a task together. One computes, and the others wait for it here.
+            position = int.from_bytes(digest[:4])
+            fcntl.lockf(self._fd, fcntl.LOCK_EX, 1, position)
+            try:
+                self._catch_up()
+                if digest not in self._index:
+                    value = compute()
+                    if self._end < MAX_SIZE:
+                        os.write(self._fd, _HEADER.pack(digest, len(value)) + value)
+                    return value
+            finally:
+                fcntl.lockf(self._fd, fcntl.LOCK_UN, 1, position)
+        return os.pread(self._fd, *self._index[digest])
+
+    def _catch_up(self) -> None:
+        size = os.fstat(self._fd).st_size
+        while self._end + _HEADER.size <= size:
+            digest, length = _HEADER.unpack(os.pread(self._fd, _HEADER.size, self._end))
+            start = self._end + _HEADER.size
+            if start + length > size:
+                return
+            self._index[digest] = length, start
+            self._end = start + length
