@@ -1,0 +1,3 @@
+from hopstack._cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""The `hopstack` command. `docs/commands.md` is its manual."""

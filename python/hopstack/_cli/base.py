@@ -1,0 +1,119 @@
+"""What the commands share: Ansible's options, its inventory, and how a failure is reported."""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+import json
+import os
+import signal
+import sys
+from typing import Any
+
+from ansible.cli import CLI  # isort: split
+
+from ansible import context
+from ansible.cli.arguments import option_helpers
+from ansible.errors import AnsibleError
+from ansible.utils.display import Display
+
+from .site import Site
+
+PROBLEM, UNUSABLE, LEFT_ALONE = 1, 2, 3
+
+
+class Stop(Exception):
+    """Ends a command with a message and an exit status."""
+
+    def __init__(self, message: object, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Base(CLI):
+    USES_CONNECTION = True
+    name: str
+    usage: str
+    description: str
+    statuses: str
+    # Where a command passes on another program's status, all its own failures have this one.
+    failure: int | None = None
+
+    def add_arguments(self) -> None:
+        raise NotImplementedError
+
+    def perform(self, site: Site) -> int:
+        raise NotImplementedError
+
+    def init_parser(self) -> None:
+        super().init_parser(desc=self.description, epilog=f"Exit status: {self.statuses}")
+        self.parser.usage = f"%(prog)s {self.usage}"
+        for group in ("inventory", "vault", "runtask", "basedir", "connect", "runas"):
+            getattr(option_helpers, f"add_{group}_options")(self.parser)
+        self.parser.error = self._refuse
+        self.add_arguments()
+
+    def _refuse(self, message: str) -> None:
+        raise Stop(f"{message}\nusage: {self.name} {self.usage}", UNUSABLE)
+
+    def post_process_args(self, options: Any) -> Any:
+        options = super().post_process_args(options)
+        Display().verbosity = options.verbosity
+        self.validate_conflicts(options, fork_opts=hasattr(options, "forks"))
+        return options
+
+    def parse(self) -> None:
+        with contextlib.redirect_stdout(sys.__stdout__):
+            super().parse()
+
+    def run(self) -> int:
+        super().run()
+        login, become = self.ask_passwords()
+        site = Site(*self._play_prereqs(), {"conn_pass": login, "become_pass": become})
+        try:
+            if context.CLIARGS["listhosts"]:
+                self.write("\n".join(host.name for host in self.hosts(site)))
+                return 0
+            return self.perform(site)
+        finally:
+            site.loader.cleanup_all_tmp_files()
+
+    def execute(self) -> int:
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
+        try:
+            # Ansible writes what -v asks for to stdout, which is for the result alone.
+            with contextlib.redirect_stdout(sys.stderr):
+                return self.run()
+        except (Stop, AnsibleError) as error:
+            print(f"{self.name}: {error}", file=sys.stderr)
+            return self.failure or (error.status if isinstance(error, Stop) else UNUSABLE)
+        except KeyboardInterrupt:
+            return 128 + signal.SIGINT
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            return 128 + signal.SIGPIPE
+
+    def hosts(self, site: Site) -> list[Any]:
+        pattern, limit = context.CLIARGS["pattern"], context.CLIARGS["subset"]
+        site.inventory.subset(limit)
+        hosts: list[Any] = site.inventory.get_hosts(pattern)
+        if hosts or (pattern == "all" and not limit):
+            return hosts
+        if not site.inventory.hosts:
+            raise Stop(f"no host matches {pattern}: the inventory is empty. Name one with -i", UNUSABLE)
+        if limit:
+            raise Stop(f"no host matches both {pattern} and the limit {limit}", UNUSABLE)
+        similar = difflib.get_close_matches(pattern, list(site.inventory.hosts), n=1)
+        raise Stop(f"no host matches {pattern}" + "".join(f". Did you mean {name}?" for name in similar), UNUSABLE)
+
+    def host(self, site: Site) -> Any:
+        hosts = self.hosts(site)
+        if len(hosts) != 1:
+            some = ", ".join(host.name for host in hosts[:5]) + (", ..." if hosts[5:] else "")
+            raise Stop(f"{context.CLIARGS['pattern']} matches {len(hosts)} hosts ({some}). Name one", UNUSABLE)
+        return hosts[0]
+
+    @staticmethod
+    def write(result: str | dict[str, Any]) -> None:
+        print(result if isinstance(result, str) else json.dumps(result, indent=2), file=sys.__stdout__, flush=True)

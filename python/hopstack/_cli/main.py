@@ -1,0 +1,37 @@
+"""Picks the command. Ansible is imported only once there is one to run."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import json
+import sys
+from pathlib import Path
+
+import hopstack
+
+COLLECTION = Path(hopstack.__file__).resolve().parent.parent / "ansible_collections/hopstack/core"
+COMMANDS = {
+    "route": "show how a host is reached, and connect to nothing",
+    "doctor": "check the installation, the settings and every route",
+    "shell": "open a terminal, or run a command, in a host or container",
+}
+
+
+def version() -> str:
+    return str(json.loads((COLLECTION / "MANIFEST.json").read_bytes())["collection_info"]["version"])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="hopstack",
+        description="See and use the routes that hopstack takes to the hosts of an Ansible inventory.",
+        epilog="`hopstack COMMAND --help` lists a command's options and exit statuses. Options follow the command.",
+    )
+    parser.add_argument("--version", action="version", version=f"hopstack {version()}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    name = parser.parse_args(sys.argv[1:2]).command
+    status: int = importlib.import_module(f"hopstack._cli.{name}").Command(sys.argv[1:]).execute()
+    return status

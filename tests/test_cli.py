@@ -1,0 +1,137 @@
+"""`hopstack route` and `hopstack doctor`, and what all the commands share."""
+
+import json
+import tomllib
+
+import pytest
+from harness import CORES, ROOT, wait_for
+from harness.programs import Programs
+
+ODD_HOSTS = """
+[odd]
+hidden ansible_host=10.213.0.12 mitogen_via=infra1
+left mitogen_via=right
+right mitogen_via=left
+windows ansible_connection=winrm
+closed ansible_host=10.213.0.11 ansible_port=9
+behind-closed ansible_host=10.213.0.12 mitogen_via=closed
+gone ansible_host=10.214.1.99 container_name=gone physical_host=infra1
+disabled ansible_host=10.213.0.11 hopstack_enabled=false
+snakeless ansible_host=10.213.0.11 ansible_python_interpreter=/no/python
+passwordless ansible_host=10.213.0.11 ansible_user=ops ansible_become=true
+"""
+
+
+@pytest.fixture
+def programs(lab, tmp_path):
+    programs = Programs(lab, tmp_path)
+    programs.write("odd.ini", lab.inventory.read_text() + ODD_HOSTS)
+    return programs
+
+
+def test_version(programs):
+    version = tomllib.loads((ROOT / "Cargo.toml").read_text())["package"]["version"]
+    assert programs.output("hopstack", "--version") == f"hopstack {version}\n"
+    assert programs.output("python", "-m", "hopstack", "--version") == f"hopstack {version}\n"
+
+
+def test_help_gives_the_exit_statuses(programs):
+    text = programs.output("hopstack", "doctor", "--help")
+    assert "--vault-password-file" in text
+    assert "Exit status" in text
+
+
+def test_route_names_the_variables(programs):
+    _, login, attach = programs.output("hopstack", "route", "infra1-svc1").splitlines()
+    assert "ssh root@10.213.0.11" in login
+    assert "physical_host_addr of infra1-svc1" in login
+    assert "container_name of infra1-svc1" in attach
+
+
+@pytest.mark.parametrize("core", ["2.18", "2.21"])
+def test_route_reads_vaulted_extra_variables_and_keeps_stdout_for_json(programs, core):
+    programs.write("password", "sesame")
+    programs.write("secrets.yml", "ansible_user: ops\nansible_password: ops-login\nansible_port: '{{ 20 + 2 }}'\n")
+    programs.run("ansible-vault", "encrypt", "--vault-password-file=password", "secrets.yml", core=core)
+    options = ["-i", "odd.ini", "-e", "@secrets.yml", "--vault-password-file=password", "-vvv", "--json"]
+    done = programs.run("hopstack", "route", "hidden", *options, core=core)
+    hops = [(hop["host"], hop["address"], hop["port"], hop["user"]) for hop in json.loads(done.stdout)["hops"]]
+    assert hops == [("infra1", "10.213.0.11", 22, "ops"), ("hidden", "10.213.0.12", 22, "ops")]
+    assert b"ops-login" not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        ("route left", 1, "left -> right -> left"),
+        ("route infra1-scv1", 2, "Did you mean infra1-svc1?"),
+        ("route hosts", 2, "matches 2 hosts"),
+        ("route windows", 3, "winrm"),
+        ("doctor infra1 --limit infra2", 2, "the limit infra2"),
+        ("shell infra1 hostname", 255, "[-- COMMAND"),
+    ],
+)
+def test_exit_status(programs, words, status, message):
+    done = programs.run("hopstack", *words.split(), "-i", "odd.ini", expect=status)
+    assert message in (done.stdout + done.stderr).decode()
+
+
+@pytest.mark.parametrize("core", CORES)
+def test_doctor_draws_a_shared_hop_once(programs, lab, core):
+    text = programs.output("hopstack", "doctor", "infra1:infra1-svc1", core=core)
+    host, container = (line for line in text.splitlines() if "─" in line)
+    assert host.startswith("└─ infra1 (ssh root@10.213.0.11)  russh, /usr/bin/python3 3.")
+    assert container.startswith("   └─ infra1-svc1 (lxc root@infra1-svc1)")
+    assert all("round trip" in line and line.endswith("[fast path]") for line in (host, container))
+    wait_for(lambda: not lab.processes("hopstack-broker", "hopstack-agent"))
+
+
+def test_doctor_gives_each_problem_its_fix(programs):
+    found = json.loads(programs.output("hopstack", "doctor", "odd", "-i", "odd.ini", "--json", expect=1))
+    hosts = {host["name"]: host for host in found["hosts"]}
+    fixes = {name: problem["fix"] for problem in found["problems"] for name in problem["hosts"]}
+    expected = {
+        "hidden": ("fast", ""),
+        "windows": ("left alone", ""),
+        "left": ("unreachable", "variable"),
+        "closed": ("unreachable", "closed is up"),
+        "behind-closed": ("unreachable", "that closed is up"),
+        "gone": ("unreachable", "gone exists"),
+        "disabled": ("slow", "hopstack_enabled"),
+        "snakeless": ("failed", "ansible_python_interpreter"),
+        "passwordless": ("failed", "-K"),
+    }
+    for name, (status, fix) in expected.items():
+        assert (hosts[name]["status"], name in fixes) == (status, bool(fix)), hosts[name]
+        assert fix in fixes.get(name, ""), hosts[name]
+    assert [hop["reached"] for hop in hosts["behind-closed"]["hops"]] == [False, None]
+    assert any("forks" in problem["message"] for problem in found["problems"])
+
+
+def test_doctor_accepts_a_bastion_that_only_forwards(programs, lab):
+    lab.on("infra1", "useradd -m -p '*' -s /usr/sbin/nologin jump && cp -r /root/.ssh ~jump && chown -R jump ~jump")
+    try:
+        rows = (
+            "[odd]\ngate ansible_host=10.213.0.11 ansible_user=jump\ninner ansible_host=10.213.0.12 hopstack_via=gate"
+        )
+        inventory = programs.write("gate.ini", lab.inventory.read_text() + rows)
+        text = programs.output("hopstack", "doctor", "inner", "-i", inventory)
+    finally:
+        lab.on("infra1", "userdel -rf jump")
+    assert "gate (ssh jump@10.213.0.11)  forwards only" in text
+    assert "Hosts: 1 fast. Errors: 0. Warnings: 0." in text
+
+
+@pytest.mark.parametrize(
+    ("env", "status", "message"),
+    [
+        ({"ANSIBLE_STRATEGY": None}, 1, "Set strategy = hopstack.core.linear"),
+        ({"ANSIBLE_STRATEGY": "mitogen_linear"}, 1, "Export ANSIBLE_STRATEGY=hopstack.core.linear"),
+        ({"ANSIBLE_STRATEGY": None, "ANSIBLE_TRANSPORT": "hopstack.core.ssh"}, 0, "to hopstack.core.local"),
+        ({"ANSIBLE_COLLECTIONS_SCAN_SYS_PATH": "false"}, 1, "does not find the collection"),
+        ({"ANSIBLE_COLLECTIONS_PATH": "old"}, 1, "old/ansible_collections/hopstack/core hides"),
+    ],
+)
+def test_doctor_checks_the_settings(programs, env, status, message):
+    programs.write("old/ansible_collections/hopstack/core/README.md", "")
+    assert message in programs.output("hopstack", "doctor", "localhost", env=env, expect=status)
