@@ -1,0 +1,29 @@
+from hopstack._profile.callback import Profile
+
+DOCUMENTATION = """
+name: profile
+type: aggregate
+short_description: End a run with where its time went
+description:
+  - Divides the run's time among the controller, connecting, the network and modules.
+  - Lists the slowest tasks, and every fallback from the fast path with its reason.
+author: The hopstack maintainers
+requirements:
+  - Enable it in C(callbacks_enabled).
+options:
+  slowest:
+    description: How many of the slowest tasks to list.
+    type: integer
+    default: 10
+    ini: [{section: hopstack, key: profile_slowest}]
+    env: [{name: HOPSTACK_PROFILE_SLOWEST}]
+  trace:
+    description: A file for a Chrome trace of the run, with a track for each host. Perfetto opens it.
+    type: path
+    ini: [{section: hopstack, key: profile_trace}]
+    env: [{name: HOPSTACK_PROFILE_TRACE}]
+"""
+
+
+class CallbackModule(Profile):
+    pass

@@ -1,0 +1,1 @@
+"""The callback `hopstack.core.profile`. `docs/profile.md` is its manual."""

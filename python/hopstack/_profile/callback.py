@@ -1,0 +1,70 @@
+"""Times each task, and at the end of a playbook joins those times with the call log."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from typing import Any
+
+from ansible import constants as C
+from ansible.plugins.callback import CallbackBase
+
+from hopstack._plugins import call_log, settings
+
+from . import summary, trace
+from .timeline import Span, Timeline
+
+
+class Profile(CallbackBase):
+    CALLBACK_VERSION = 2.0
+    CALLBACK_TYPE = "aggregate"
+    CALLBACK_NAME = "hopstack.core.profile"
+    CALLBACK_NEEDS_ENABLED = True
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if not settings.value("call_log"):
+            os.environ["HOPSTACK_CALL_LOG"] = os.path.join(C.DEFAULT_LOCAL_TMP, "hopstack-calls.jsonl")
+        self._log: str = settings.value("call_log")
+        self._offset = os.path.getsize(self._log) if os.path.isfile(self._log) else 0
+        self._start = time.time()
+        self._running: dict[str, Span] = {}
+        self._finished: list[Span] = []
+
+    def v2_runner_on_start(self, host: Any, task: Any) -> None:
+        now = time.time()
+        self._running[host.name] = Span(host.name, task._uuid, str(task.get_name()), now, now)
+
+    def _finish(self, result: Any) -> None:
+        # ansible-core 2.18 has only the private name.
+        host = getattr(result, "host", None) or result._host
+        if span := self._running.pop(host.name, None):
+            span.end = time.time()
+            self._finished.append(span)
+
+    def v2_runner_on_ok(self, result: Any) -> None:
+        self._finish(result)
+
+    def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
+        self._finish(result)
+
+    def v2_runner_on_skipped(self, result: Any) -> None:
+        self._finish(result)
+
+    def v2_runner_on_unreachable(self, result: Any) -> None:
+        self._finish(result)
+
+    def v2_playbook_on_stats(self, stats: Any) -> None:
+        calls = call_log.read(self._log, self._offset) if os.path.isfile(self._log) else []
+        run = Timeline(self._start, time.time(), self._finished, calls)
+        self._display.banner("HOPSTACK PROFILE")
+        self._display.display("\n".join(summary.lines(run, self.get_option("slowest"))))
+        if path := self.get_option("trace"):
+            try:
+                with open(path, "w") as file:
+                    json.dump({"traceEvents": list(trace.events(run))}, file)
+            except OSError as error:
+                self._display.warning(f"hopstack cannot write the trace to {path}: {error.strerror}")
+            else:
+                self._display.display(f"Trace: {path}")

@@ -1,0 +1,59 @@
+"""The callback `hopstack.core.profile`, and what `-vvv` says."""
+
+import json
+import re
+
+import pytest
+from harness.programs import Programs
+
+PLAYBOOK = """
+- hosts: infra1:infra1-svc1
+  gather_facts: false
+  tasks:
+    - {name: Nap, ansible.builtin.shell: "sleep 1 # hunter2"}
+    - {name: Stock, ansible.builtin.ping: {data: hunter2}, vars: {hopstack_enabled: false}}
+    - {name: Skip, ansible.builtin.ping: {}, when: false}
+"""
+TRANSPORT = {"ANSIBLE_STRATEGY": None, "ANSIBLE_TRANSPORT": "hopstack.core.ssh"}
+PROFILE = {"ANSIBLE_CALLBACKS_ENABLED": "hopstack.core.profile", "HOPSTACK_PROFILE_TRACE": "trace.json"}
+
+
+@pytest.mark.parametrize(("core", "mode"), [("2.18", {}), ("2.19", TRANSPORT), ("2.20", {}), ("2.21", {})])
+def test_summary_and_trace(lab, tmp_path, core, mode):
+    programs = Programs(lab, tmp_path)
+    output = programs.output("ansible-playbook", programs.write("play.yml", PLAYBOOK), core=core, env=PROFILE | mode)
+    summary, trace = output.partition("HOPSTACK PROFILE")[2], (tmp_path / "trace.json").read_text()
+    assert "hunter2" not in summary + trace
+
+    seconds = {name: float(value) for name, value in re.findall(r"^  ([a-z]+) +([\d.]+) s", summary, re.MULTILINE)}
+    assert list(seconds) == ["controller", "connecting", "network", "module"]
+    assert sum(seconds.values()) == pytest.approx(float(re.search(r"Where ([\d.]+) s", summary)[1]), abs=0.03)
+    assert seconds["module"] >= 0.99
+    assert seconds["connecting"] > 0
+    assert re.search(r"slowest host:\n +[\d.]+ s  Nap \(infra1", summary)
+    assert (
+        "Fast path: 2 of 4 module calls.\nFallback: hopstack_enabled is false\n  Stock (infra1, infra1-svc1)" in summary
+    )
+
+    events = json.loads(trace)["traceEvents"]
+    tracks = {event["args"]["name"]: event["tid"] for event in events if event["name"] == "thread_name"}
+    assert set(tracks) == {"infra1", "infra1-svc1"}
+    for track in tracks.values():
+        own = [event for event in events if event["ph"] == "X" and event["tid"] == track]
+        nap, *others = (event for event in own if event["cat"] == "task")
+        assert [task["name"] for task in (nap, *others)] == ["Nap", "Stock", "Skip"]
+        module = next(event for event in own if event["name"] == "module" and event["dur"] >= 1e6)
+        assert nap["ts"] <= module["ts"] <= module["ts"] + module["dur"] <= nap["ts"] + nap["dur"]
+
+
+def test_own_call_log_unwritable_trace_and_verbose_route(play, tmp_path):
+    log = tmp_path / "calls.jsonl"
+    log.write_text('{"from": "an earlier run"}\n')
+    env = PROFILE | {"HOPSTACK_CALL_LOG": log, "HOPSTACK_PROFILE_TRACE": tmp_path / "missing/trace.json"}
+    playbook = "- hosts: infra1-svc1\n  gather_facts: false\n  tasks: [ping: {}]\n"
+    output = play(playbook, "-vvv", env=env, modules=False).output
+    assert "Fast path: 1 of 1 module calls." in output
+    assert "cannot write the trace" in output
+    assert log.read_text().startswith('{"from": "an earlier run"}\n{"host": "infra1-svc1"')
+    routes = [line for line in output.splitlines() if "hopstack route" in line]
+    assert routes == ["<infra1-svc1> hopstack route: ssh root@10.213.0.11 -> lxc root@infra1-svc1"]
