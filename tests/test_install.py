@@ -1,0 +1,90 @@
+"""Installing outside the checkout, and uninstalling."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from zipfile import ZipFile
+
+import pytest
+from harness import ROOT, WORK, Result, read_calls, venv
+from harness.programs import Programs
+
+# Nothing of the checkout may be importable, and the builds reuse what it has compiled.
+ENV = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | {
+    "CARGO_TARGET_DIR": os.environ.get("CARGO_TARGET_DIR", str(ROOT / "target")),
+    "PYTHONDONTWRITEBYTECODE": "1",
+}
+
+
+def run(*argv, cwd=None):
+    subprocess.run(argv, env=ENV, cwd=cwd, check=True, timeout=1800)
+
+
+def pip(directory, *words):
+    run(sys.executable, "-m", "pip", "-q", "--python", directory / "bin/python", *words, cwd=directory)
+
+
+def wheel(_=None):
+    found = list(WORK.glob("wheel/*.whl"))
+    assert len(found) == 1, f"{WORK}/wheel should hold one wheel: run `make wheel`"
+    return found[0]
+
+
+def sdist(directory):
+    run(venv("2.19") / "bin/maturin", "sdist", "-o", directory / "dist", cwd=ROOT)
+    return next(directory.glob("dist/*.tar.gz"))
+
+
+def git(_):
+    return f"git+{ROOT.as_uri()}"
+
+
+def contents(directory):
+    return {path: path.is_file() and path.read_bytes() for path in directory.rglob("*")}
+
+
+@pytest.fixture
+def empty(tmp_path):
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
+    return tmp_path / "venv"
+
+
+def test_wheel_is_abi3_and_holds_the_whole_collection():
+    assert "-cp311-abi3-" in wheel().name
+    with ZipFile(wheel()) as archive:
+        packed = {Path(name) for name in archive.namelist()}
+    sources = (path for path in (ROOT / "python").rglob("*") if path.suffix in (".py", ".yml", ".json"))
+    assert {path.relative_to(ROOT / "python") for path in sources} <= packed
+    # The namespace is shared with the `ansible` package.
+    assert Path("ansible_collections/__init__.py") not in packed
+
+
+@pytest.mark.parametrize("has_collections", [False, True])
+def test_uninstall_leaves_the_venv_as_it_was(empty, has_collections):
+    if has_collections:
+        neighbour = next(empty.glob("lib/*/site-packages")) / "ansible_collections/other/one/MANIFEST.json"
+        neighbour.parent.mkdir(parents=True)
+        neighbour.write_text("{}")
+    before = contents(empty)
+    pip(empty, "install", "--no-deps", "--no-index", wheel())
+    run(empty / "bin/hopstack", "--version")
+    pip(empty, "uninstall", "-y", "hopstack")
+    assert contents(empty) == before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", [wheel, sdist, git])
+def test_installed_copy_runs_the_site(lab, tmp_path, empty, source):
+    pip(empty, "install", "ansible-core==2.19.*")
+    before = contents(empty)
+    pip(empty, "install", source(tmp_path))
+
+    programs, log = Programs(lab, tmp_path), tmp_path / "calls.jsonl"
+    env = {"PYTHONPATH": None, "HOPSTACK_CALL_LOG": log, "ANSIBLE_FORKS": 10}
+    output = programs.output("ansible-playbook", ROOT / "benches/workloads/site.yml", core=empty, env=env, timeout=600)
+    Result("hopstack", 0, output, read_calls(log)).check()
+    assert "Errors: 0" in programs.output("hopstack", "doctor", core=empty, env=env)
+
+    pip(empty, "uninstall", "-y", "hopstack")
+    assert contents(empty) == before
