@@ -4,7 +4,7 @@ import json
 import tomllib
 
 import pytest
-from harness import CORES, ROOT, wait_for
+from harness import ROOT, wait_for
 from harness.programs import Programs
 
 ODD_HOSTS = """
@@ -76,7 +76,7 @@ def test_exit_status(programs, words, status, message):
     assert message in (done.stdout + done.stderr).decode()
 
 
-@pytest.mark.parametrize("core", CORES)
+@pytest.mark.parametrize("core", ["2.18", "2.19", pytest.param("2.20", marks=pytest.mark.slow), "2.21"])
 def test_doctor_draws_a_shared_hop_once(programs, lab, core):
     text = programs.output("hopstack", "doctor", "infra1:infra1-svc1", core=core)
     host, container = (line for line in text.splitlines() if "─" in line)

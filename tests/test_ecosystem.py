@@ -4,9 +4,9 @@ import json
 import sqlite3
 from contextlib import closing
 from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
+from ara.setup import callback_plugins
 from harness import Result, read_calls
 from harness.programs import Programs
 from hopstack._plugins import settings
@@ -73,7 +73,7 @@ def test_ara_records_the_run(play, tmp_path):
     if not find_spec("django"):
         pytest.skip("ARA's offline client needs ara[server]")
     env = {
-        "ANSIBLE_CALLBACK_PLUGINS": Path(find_spec("ara").origin).parent / "plugins/callback",
+        "ANSIBLE_CALLBACK_PLUGINS": callback_plugins,
         "ARA_API_CLIENT": "offline",
         "ARA_BASE_DIR": tmp_path,
         "ARA_TIME_ZONE": "UTC",

@@ -54,7 +54,7 @@ def test_wheel_is_abi3_and_holds_the_whole_collection():
     assert "-cp311-abi3-" in wheel().name
     with ZipFile(wheel()) as archive:
         packed = {Path(name) for name in archive.namelist()}
-    sources = (path for path in (ROOT / "python").rglob("*") if path.suffix in (".py", ".yml", ".json"))
+    sources = (path for path in (ROOT / "python").rglob("*") if path.suffix in (".py", ".yml", ".json", ".txt"))
     assert {path.relative_to(ROOT / "python") for path in sources} <= packed
     # The namespace is shared with the `ansible` package.
     assert Path("ansible_collections/__init__.py") not in packed

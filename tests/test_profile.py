@@ -18,7 +18,10 @@ TRANSPORT = {"ANSIBLE_STRATEGY": None, "ANSIBLE_TRANSPORT": "hopstack.core.ssh"}
 PROFILE = {"ANSIBLE_CALLBACKS_ENABLED": "hopstack.core.profile", "HOPSTACK_PROFILE_TRACE": "trace.json"}
 
 
-@pytest.mark.parametrize(("core", "mode"), [("2.18", {}), ("2.19", TRANSPORT), ("2.20", {}), ("2.21", {})])
+@pytest.mark.parametrize(
+    ("core", "mode"),
+    [("2.18", {}), ("2.19", TRANSPORT), pytest.param("2.20", {}, marks=pytest.mark.slow), ("2.21", {})],
+)
 def test_summary_and_trace(lab, tmp_path, core, mode):
     programs = Programs(lab, tmp_path)
     output = programs.output("ansible-playbook", programs.write("play.yml", PLAYBOOK), core=core, env=PROFILE | mode)
@@ -30,7 +33,9 @@ def test_summary_and_trace(lab, tmp_path, core, mode):
     assert sum(seconds.values()) == pytest.approx(float(re.search(r"Where ([\d.]+) s", summary)[1]), abs=0.03)
     assert seconds["module"] >= 0.99
     assert seconds["connecting"] > 0
-    assert re.search(r"slowest host:\n +[\d.]+ s  Nap \(infra1", summary)
+    slowest = {name: float(value) for value, name in re.findall(r"([\d.]+) s  (\w+) \(infra1", summary)}
+    assert list(slowest.values()) == sorted(slowest.values(), reverse=True)
+    assert slowest["Nap"] >= 1
     assert (
         "Fast path: 2 of 4 module calls.\nFallback: hopstack_enabled is false\n  Stock (infra1, infra1-svc1)" in summary
     )

@@ -69,14 +69,15 @@ class Base(CLI):
     def run(self) -> int:
         super().run()
         login, become = self.ask_passwords()
-        site = Site(*self._play_prereqs(), {"conn_pass": login, "become_pass": become})
+        loader, inventory, variables = self._play_prereqs()
+        site = Site(loader, inventory, variables, {"conn_pass": login, "become_pass": become})
         try:
             if context.CLIARGS["listhosts"]:
                 self.write("\n".join(host.name for host in self.hosts(site)))
                 return 0
             return self.perform(site)
         finally:
-            site.loader.cleanup_all_tmp_files()
+            loader.cleanup_all_tmp_files()
 
     def execute(self) -> int:
         for number in (signal.SIGTERM, signal.SIGHUP):
