@@ -18,7 +18,7 @@ APT := build-essential debootstrap iproute2 lxc nftables openssh-client openssh-
 
 # Mitogen is for the benchmark. ansible-core's integration tests want passlib, and that very pexpect.
 PIP := mitogen passlib pexpect==4.8.0
-PIP_2.19 := 'maturin>=1.9.4,<2' mypy pytest ruff types-PyYAML ansible-runner ara
+PIP_2.19 := 'maturin>=1.9.4,<2' mypy pytest ruff types-PyYAML ansible-runner 'ara[server]'
 
 PYTHON ?= python3
 PYTHON312 ?= $(shell for python in python3.12 python3.13 python3.14 python3 \

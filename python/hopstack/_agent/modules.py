@@ -74,7 +74,7 @@ class Runner:
         self._importer = Importer()
         self._payloads: dict[str, tuple[dict[str, File], bool]] = {}
         self._archives: dict[str, str] = {}
-        self._warm: list[File | None] | None = None
+        self._warm: list[File] | None = None
 
     def run(self, call: Call, request: dict[str, Any], params: bytes) -> None:
         digest = request["payload"]
@@ -84,7 +84,7 @@ class Runner:
             if self._warm is None:
                 self._warm = self._warm_up(files)
             # A role may bring its own version of a file that is warm.
-            self._payloads[digest] = files, all(file and files.get(file.name) is file for file in self._warm)
+            self._payloads[digest] = files, all(files.get(file.name) is file for file in self._warm)
         files, fits_warm = self._payloads[digest]
         archive = self._archive(digest, files) if request["on_disk"] else None
 
@@ -102,7 +102,7 @@ class Runner:
             fds.append(call.report_pipe())
         call.start(fds, main)
 
-    def _warm_up(self, files: dict[str, File]) -> list[File | None]:
+    def _warm_up(self, files: dict[str, File]) -> list[File]:
         self._importer.files = files
         sys.meta_path.insert(0, self._importer)
         gc.disable()
@@ -116,7 +116,7 @@ class Runner:
         # Collections in a fork then leave the parent's pages alone.
         gc.freeze()
         gc.enable()
-        return [self._importer.file_of(name) for name in _ansible_modules()]
+        return [file for file in map(self._importer.file_of, _ansible_modules()) if file]
 
     def _archive(self, digest: str, files: dict[str, File]) -> str:
         """The payload as a real zip file, for modules that hand it to another interpreter."""

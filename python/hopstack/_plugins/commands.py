@@ -22,7 +22,7 @@ class Recorder:
     def __init__(self, shell: Any) -> None:
         self._last: dict[str, Built] = {}
         for method in WATCHED:
-            self.watch(shell, method, "shell")
+            self.watch(shell, method, "module" if method == "build_module_command" else "shell")
 
     def watch(self, plugin: Any, method: str, slot: str) -> None:
         """Shadows the method on this one instance."""
@@ -37,12 +37,14 @@ class Recorder:
 
     def take(self, slot: str, command: str) -> Built | None:
         """What was last built, if `command` is that and no more than what an action puts around it."""
-        built = self._last.pop(slot, None)
+        # Without pipelining, other commands run between the building of a module's and its turn.
+        built = self._last.get(slot) if slot == "module" else self._last.pop(slot, None)
         if built is None:
             return None
         # Actions strip the command of a module, and no other.
         bare = built.command.strip() if built.method == "build_module_command" else built.command
         for text in (f"{bare} && sleep 0", bare):
             if command == text or command.endswith(f" -c {shlex.quote(text)}"):
+                self._last.pop(slot, None)
                 return built
         return None

@@ -49,7 +49,8 @@ class Connection(ConnectionBase):
     def _resolve_option_variables(self, variables: dict[str, Any], templar: Any) -> dict[str, Any]:
         """Called for each task and each loop item, with the delegate's variables under `delegate_to`."""
         self.close()
-        self._scope = Scope(variables, templar)
+        # From 2.21 on, `update_vars` writes to this very dict.
+        self._scope = Scope(dict(variables), templar)
         if handback.to_original(self, self._scope):
             options: dict[str, Any] = self._resolve_option_variables(variables, templar)
             return options
@@ -115,7 +116,7 @@ class Connection(ConnectionBase):
         escalated = self._recorder.take("become", cmd)
         if escalated:
             cmd = escalated.arguments[0]
-        built = self._recorder.take("shell", cmd)
+        built = self._recorder.take("shell", cmd) or self._recorder.take("module", cmd)
         if built and not escalated and (answer := self._answer(built)) is not None:
             return 0, answer, b""
 
