@@ -23,6 +23,7 @@ class File:
         self.deflated = deflated
         self.stored = stored
         self.compiled = compiled
+        self._loaded: CodeType | None = None
 
     def source(self) -> bytes:
         if not self.deflated:
@@ -38,10 +39,15 @@ class File:
                 warnings.simplefilter("ignore")
                 self.compiled = marshal.dumps(self._compile(NOWHERE))
 
+    def load(self) -> list[str]:
+        """Keeps the code ready, so that no fork has to build it again. Returns the names that it uses."""
+        self._loaded = self._loaded or (marshal.loads(self.compiled) if self.compiled else None)
+        return list(self._loaded.co_names) if self._loaded else []
+
     def code(self, root: str) -> CodeType:
         if not self.compiled:
             return self._compile(root)
-        code: CodeType = marshal.loads(self.compiled)
+        code: CodeType = self._loaded or marshal.loads(self.compiled)
         if root != NOWHERE:
             sys.modules["_imp"]._fix_co_filename(code, f"{root}/{self.name}")
         return code

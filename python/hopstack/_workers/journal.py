@@ -13,7 +13,7 @@ from ansible.inventory.data import InventoryData
 from ansible.inventory.group import Group
 from ansible.inventory.host import Host
 from ansible.inventory.manager import InventoryManager
-from ansible.plugins.loader import get_all_plugin_loaders
+from ansible.plugins.loader import get_all_plugin_loaders, vars_loader
 
 from . import shipping, versions
 from .patches import Patches
@@ -115,7 +115,7 @@ class FactOverlay:
 class Replica:
     """A worker's side. A host's changes are unpickled when its variables are first asked for."""
 
-    def __init__(self, variable_manager: Any, loader: Any) -> None:
+    def __init__(self, variable_manager: Any, loader: Any, caches: bool) -> None:
         self.lists: dict[str, list[Any]] = {}
         self._variables, self._loader = variable_manager, loader
         self._files = dict(loader._FILE_CACHE)
@@ -123,6 +123,11 @@ class Replica:
         holder, attribute = versions.fact_cache_holder(variable_manager)
         self._facts = FactOverlay(getattr(holder, attribute))
         setattr(holder, attribute, self._facts)
+        self._hostvars: dict[str, dict[str, Any]] = {}
+        # Another vars plugin may answer differently each time.
+        self._is_repeatable = caches and list(vars_loader._plugin_instance_cache or ()) == [
+            "ansible.builtin.host_group_vars"
+        ]
         self._get_vars = variable_manager.get_vars
         variable_manager.get_vars = self.get_vars
 
@@ -137,6 +142,7 @@ class Replica:
                 self.lists[subject] = pickle.loads(data)
             else:
                 self._waiting[subject].append(entry)
+                self._hostvars.pop(subject, None)
         # What the last job read from disk may have changed since.
         self._loader._FILE_CACHE = dict(self._files)
 
@@ -146,5 +152,11 @@ class Replica:
                 self._facts.newer[name] = pickle.loads(data)
             else:
                 getattr(self._variables, store)[name].update(pickle.loads(data))
+        is_hostvars = self._is_repeatable and host and not play and not args and kwargs == {"include_hostvars": False}
+        if is_hostvars and host.name in self._hostvars:
+            return dict(self._hostvars[host.name])
         variables: dict[str, Any] = self._get_vars(play, host, *args, **kwargs)
+        # These are not rendered. They are kept unless this job has read files that the main process has not.
+        if is_hostvars and len(self._loader._FILE_CACHE) == len(self._files):
+            self._hostvars[host.name] = dict(variables)
         return variables

@@ -21,6 +21,11 @@ class Patches:
             return
         self.add(owner, name, wrapper(original))
 
+    def replace(self, owner: Any, name: str, wrapper: Wrapper, names: tuple[str, ...]) -> None:
+        """As `wrap`, for a wrapper that does part of the original's work: its code must still use just these names."""
+        if set(getattr(owner, name).__code__.co_names) == set(names):
+            self.wrap(owner, name, wrapper)
+
     def add(self, owner: Any, name: str, value: Any) -> None:
         self._undo.append((owner, name, vars(owner).get(name, _INHERITED)))
         setattr(owner, name, value)

@@ -17,8 +17,6 @@ from typing import Any
 from ansible.plugins import strategy as strategy_module
 from ansible.utils.display import Display
 
-from hopstack._plugins import settings
-
 from . import safety, versions
 from .journal import Entry, Journal
 from .patches import Patches
@@ -100,7 +98,6 @@ class Pool:
         self._lists: dict[str, Entry] = {}
         self._last_task: tuple[Any, Any, bytes] = (None, None, b"")
         self._unsafe_actions: set[str] = set()
-        self._safe_plugins = settings.value("safe_plugins") or []
         self._jobs = self._forks = 0
         self._results = strategy._results = Results()
         patches.wrap(strategy_module, "WorkerProcess", lambda _: lambda *args, **kwargs: Slot(self, args, kwargs))
@@ -201,7 +198,7 @@ class Pool:
         worker.unsent = list(self._lists.values())
         self._workers.append(worker)
         process = worker.process
-        process.jobs, process.play, process.safe_plugins = theirs, self._play, self._safe_plugins
+        process.jobs, process.play = theirs, self._play
         process.inherited = [other.pipe for other in self._workers]
         process.start()
         theirs.close()

@@ -39,7 +39,10 @@ class Shipper:
     def __init__(self, play: Any, variable_manager: Any, loader: Any) -> None:
         secrets = [secret for _, secret in loader._vault.secrets or ()]
         # The play that runs is a copy, and its tasks still belong to the original.
-        plays = [play, *(part._play for part in (*play.pre_tasks, *play.roles, *play.tasks, *play.post_tasks, *play.handlers))]
+        plays = [
+            play,
+            *(part._play for part in (*play.pre_tasks, *play.roles, *play.tasks, *play.post_tasks, *play.handlers)),
+        ]
         known = [*plays, *play.roles, *secrets, variable_manager, variable_manager._hostvars, loader, loader._vault]
         _shared.update((id(item), item) for item in known)
         self._new_roles: list[Any] = []

@@ -21,9 +21,10 @@ class Accelerated:
             patches = Patches()
             stack.callback(patches.undo)
             if versions.KNOWN and settings.value("caches"):
-                from . import caches
+                from . import caches, lean_stat
 
                 caches.install(patches)
+                lean_stat.install(patches)
             _preload()
             patches.wrap(connection_loader, "get_with_context", takeover.loader)
             if versions.KNOWN and settings.value("pool"):

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from ansible.executor.process.worker import WorkerProcess
 
 from hopstack import _core
+from hopstack._plugins import settings
 
 from . import safety, versions
 from .journal import Entry, Replica
@@ -46,7 +47,6 @@ class Disposable(WorkerProcess):
 class Reusable(Disposable):
     jobs: Connection
     play: Any
-    safe_plugins: list[str]
     # The main process's ends of every worker's pipe.
     inherited: list[Connection]
 
@@ -56,8 +56,8 @@ class Reusable(Disposable):
         for pipe in self.inherited:
             pipe.close()
         versions.prepare_worker()
-        self._replica = Replica(self._variable_manager, self._loader)
-        self._safety = safety.Safety(self.safe_plugins)
+        self._replica = Replica(self._variable_manager, self._loader, settings.value("caches"))
+        self._safety = safety.Safety(settings.value("safe_plugins") or [])
         self._model_context = self._play_context
         self._send_result = self._final_q.send_task_result
         self._final_q.send_task_result = self._finish

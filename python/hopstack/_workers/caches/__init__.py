@@ -6,7 +6,7 @@ No rendered value is cached, and no file that a task may have changed.
 from __future__ import annotations
 
 from ..patches import Patches
-from . import jinja, options, payloads, plugins
+from . import facts, jinja, keywords, options, payloads, plugins
 from .shared import SharedCache
 
 
@@ -16,3 +16,5 @@ def install(patches: Patches) -> None:
     payloads.install(patches, shared)
     plugins.install(patches)
     options.install(patches)
+    keywords.install(patches)
+    facts.install(patches)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 from ansible import constants as C
 
@@ -25,41 +25,90 @@ def _by_definitions(original: Callable[..., list[str]]) -> Callable[..., list[st
     return lookup
 
 
+class _Sources(NamedTuple):
+    """Where options may come from, apart from ansible.cfg and the command line, which stay as they are."""
+
+    keywords: list[str]
+    variables: list[str]
+    environment: list[bytes]
+
+
 @functools.cache
-def _sources(kind: str, name: str) -> tuple[tuple[str, ...], tuple[bytes, ...]] | None:
-    """The keywords and environment variables that a plugin's options read. None if they do more than read."""
-    keywords, environment = [], []
+def _sources(kind: str | None, name: str | None, only: str | None = None) -> _Sources | None:
+    """None for options that do more than read: they render a default, or warn."""
+    sources = _Sources([], [], [])
     for option, definition in C.config.get_configuration_definitions(kind, name).items():
-        entries = [entry for source in ("vars", "env", "ini", "keyword") for entry in definition.get(source) or ()]
-        if "{{" in str(definition.get("default")) or any("deprecated" in entry for entry in (definition, *entries)):
-            return None
-        keywords += [option, *definition.get("aliases", ()), *(entry["name"] for entry in definition.get("keyword", ()))]
-        environment += [entry["name"].encode() for entry in definition.get("env") or ()]
-    return tuple(keywords), tuple(environment)
+        if only in (None, option):
+            keywords, variables, environment, ini = (
+                definition.get(key) or () for key in ("keyword", "vars", "env", "ini")
+            )
+            entries = (definition, *keywords, *variables, *environment, *ini)
+            if "{{" in str(definition.get("default")) or any("deprecated" in entry for entry in entries):
+                return None
+            sources.keywords.extend([option, *definition.get("aliases", ()), *(entry["name"] for entry in keywords)])
+            sources.variables.extend(entry["name"] for entry in variables)
+            sources.environment.extend(entry["name"].encode() for entry in environment)
+    return sources
+
+
+def _environment(sources: _Sources) -> Iterator[bytes | None]:
+    return map(os.environ._data.get, sources.environment)  # type: ignore[attr-defined]
+
+
+def _own_copy(value: Any) -> Any:
+    return value.copy() if isinstance(value, list | dict) else value
+
+
+def _setting_reader(original: Callable[..., Any]) -> Callable[..., Any]:
+    """For Ansible's own settings, where no variable overrides them."""
+    values: dict[tuple[Any, ...], Any] = {}
+
+    def get_config_value(config: str, *args: Any, variables: Any = None, **kwargs: Any) -> Any:
+        sources = None if args or kwargs else _sources(None, None, config)
+        if not sources or (variables and any(name in variables for name in sources.variables)):
+            return (
+                original(config, *args, variables=variables, **kwargs)
+                if variables
+                else original(config, *args, **kwargs)
+            )
+        key = (config, *_environment(sources))
+        if key not in values:
+            values[key] = original(config)
+        return _own_copy(values[key])
+
+    return get_config_value
 
 
 def _resolver(original: Callable[..., Any]) -> Callable[..., Any]:
     resolved: dict[tuple[Any, ...], tuple[dict[str, Any], dict[str, Any]]] = {}
 
-    def get_plugin_options_and_origins(plugin_type: str, name: str, keys: Any = None, variables: Any = None, direct: Any = None) -> Any:
-        sources = plugin_type in KINDS and C.config.has_configuration_definition(plugin_type, name) and _sources(plugin_type, name)
-        given = [*(variables or {}).items(), *((keyword, keys[keyword]) for keyword in sources[0] if keyword in keys)] if sources and keys else []
-        # Lists and vaulted values are rare here, and have no exact key.
-        if not given or direct or not all(value is None or isinstance(value, str | int) or value in ([], [{}]) for _, value in given):
+    def resolve(plugin_type: str, name: str, keys: Any = None, variables: Any = None, direct: Any = None) -> Any:
+        is_known = plugin_type in KINDS and C.config.has_configuration_definition(plugin_type, name)
+        sources = _sources(plugin_type, name) if is_known and keys and not direct else None
+        if not sources:
             return original(plugin_type, name, keys, variables, direct)
-        environment = os.environ._data  # type: ignore[attr-defined]
-        key = (plugin_type, name, repr(given), *map(environment.get, sources[1]))  # type: ignore[index]
+        given = [
+            *(variables or {}).items(),
+            *((keyword, keys[keyword]) for keyword in sources.keywords if keyword in keys),
+        ]
+        # Lists and vaulted values are rare here, and have no exact key.
+        if not all(value is None or isinstance(value, str | int) or value in ([], [{}]) for _, value in given):
+            return original(plugin_type, name, keys, variables, direct)
+        key = (plugin_type, name, repr(given), *_environment(sources))
         if key not in resolved:
             if len(resolved) >= MAX_ENTRIES:
                 resolved.clear()
             resolved[key] = original(plugin_type, name, keys, variables, direct)
         options, origins = resolved[key]
-        return {option: value.copy() if isinstance(value, list | dict) else value for option, value in options.items()}, dict(origins)
+        return {option: _own_copy(value) for option, value in options.items()}, dict(origins)
 
-    return get_plugin_options_and_origins
+    return resolve
 
 
 def install(patches: Patches) -> None:
     patches.wrap(C.config, "get_plugin_vars", _by_definitions, "plugin_type", "name")
     patches.wrap(C.config, "get_plugin_options_from_var", _by_definitions, "plugin_type", "name", "variable")
-    patches.wrap(C.config, "get_plugin_options_and_origins", _resolver, "plugin_type", "name", "keys", "variables", "direct")
+    patches.wrap(
+        C.config, "get_plugin_options_and_origins", _resolver, "plugin_type", "name", "keys", "variables", "direct"
+    )
+    patches.wrap(C.config, "get_config_value", _setting_reader, "config")

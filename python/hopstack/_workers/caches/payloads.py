@@ -6,12 +6,14 @@ import ast
 import dataclasses
 import functools
 import types
+import zipfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from ansible.executor import module_common
 
 from ..patches import Patches
+from ..safety import BUILTIN
 from .shared import SharedCache
 
 # Ansible also looks for these in a file's syntax tree.
@@ -31,9 +33,15 @@ def _import_parser(shared: SharedCache) -> Callable[..., Any]:
     """Ansible parses all of module_utils again for each module, only to find the imports."""
 
     def parse(source: Any, filename: str, mode: str, flags: int = 0) -> Any:
-        if flags == ast.PyCF_ONLY_AST and isinstance(source, bytes) and not any(word in source for word in MORE_THAN_IMPORTS):
+        if (
+            flags == ast.PyCF_ONLY_AST
+            and isinstance(source, bytes)
+            and not any(word in source for word in MORE_THAN_IMPORTS)
+        ):
             whole = source
-            source = shared.get(b"imports " + whole, lambda: "\n".join(_imports(ast.parse(whole, filename).body, False)).encode())
+            source = shared.get(
+                b"imports " + whole, lambda: "\n".join(_imports(ast.parse(whole, filename).body, False)).encode()
+            )
         return compile(source, filename, mode, flags, dont_inherit=True)
 
     return parse
@@ -61,6 +69,29 @@ def _archive_loader(load: Callable[[str], Any]) -> Any:
     return staticmethod(load_once)
 
 
+def _locator(locate: Callable[..., Any]) -> Callable[..., Any]:
+    """Where only ansible-core has module_utils, they are the same files for every module."""
+    found: dict[tuple[Any, ...], dict[str, Any]] = {}
+
+    def locate_once(locator: Any, name: tuple[str, ...], is_ambiguous: bool, mu_paths: list[str], child_is_redirected: bool) -> None:
+        key = (name, is_ambiguous, child_is_redirected, *mu_paths)
+        if key in found:
+            vars(locator).update(found[key])
+            return
+        locate(locator, name, is_ambiguous, mu_paths, child_is_redirected)
+        if not locator.redirected and all(path.startswith(BUILTIN) for path in mu_paths):
+            found[key] = dict(vars(locator))
+
+    return locate_once
+
+
+class _QuickZip(zipfile.ZipFile):
+    """The files of an archive cross the network once, so the default level's extra time buys little."""
+
+    def writestr(self, name: Any, data: Any, compress_type: int | None = None, compresslevel: int | None = 1) -> None:
+        super().writestr(name, data, compress_type, compresslevel)
+
+
 def install(patches: Patches, shared: SharedCache) -> None:
     patches.add(module_common, "compile", _import_parser(shared))
     patches.wrap(
@@ -68,5 +99,8 @@ def install(patches: Patches, shared: SharedCache) -> None:
         "NEW_STYLE_PYTHON_MODULE_RE",
         lambda pattern: types.SimpleNamespace(search=functools.lru_cache(maxsize=128)(pattern.search)),
     )
+    parameters = ("self", "fq_name_parts", "is_ambiguous", "mu_paths", "child_is_redirected")
+    patches.wrap(module_common.LegacyModuleUtilLocator, "__init__", _locator, *parameters)
+    patches.add(module_common, "zipfile", types.SimpleNamespace(**vars(zipfile) | {"ZipFile": _QuickZip}))
     if hasattr(module_common, "_CachedModule"):
         patches.wrap(module_common._CachedModule, "load", _archive_loader, "path")

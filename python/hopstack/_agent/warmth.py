@@ -1,0 +1,108 @@
+"""What the agent imports ahead of its forks: a fixed list, and never a module's own code."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import gc
+import importlib
+import sys
+from typing import Any
+
+from .store import File, Importer
+
+# None of these looks at the machine, or warns, when it is imported, beyond what the fingerprint covers.
+WARM = (
+    "ansible.module_utils.basic",
+    "ansible.module_utils.common.sentinel",
+    "ansible.module_utils._internal._ansiballz._loader",
+    "ansible.module_utils._internal._json._profiles._module_legacy_c2m",
+    "ansible.module_utils._internal._json._profiles._module_legacy_m2c",
+    "ansible.modules",
+)
+WARM_IF_USED = frozenset(("base64", "calendar", "configparser", "ctypes.util", "filecmp", "glob", "pty", "socket"))
+# Every page that the agent holds makes each fork dearer, so large payloads stay marshalled.
+MAX_LOADED_FILES = 8
+
+
+def _ansible_modules() -> list[str]:
+    return [name for name in sys.modules if name.partition(".")[0] in ("ansible", "ansible_collections")]
+
+
+def _forget_ansible() -> None:
+    for name in _ansible_modules():
+        del sys.modules[name]
+
+
+def _allow_vfork() -> None:
+    """`run_command` always passes a `preexec_fn`, which costs a full fork. Without a umask it does nothing."""
+    import subprocess
+
+    start = subprocess.Popen.__init__
+
+    @functools.wraps(start)
+    def start_directly(self: Any, *args: Any, **kwargs: Any) -> None:
+        hook = kwargs.get("preexec_fn")
+        code = getattr(hook, "__code__", None)
+        is_umask = code and (code.co_name, code.co_names, code.co_freevars) == ("preexec", ("os", "umask"), ("umask",))
+        if is_umask and hook.__module__ == WARM[0] and not hook.__closure__[0].cell_contents:  # type: ignore[union-attr]
+            del kwargs["preexec_fn"]
+        start(self, *args, **kwargs)
+
+    subprocess.Popen.__init__ = start_directly  # type: ignore[method-assign]
+
+
+class Warmth:
+    def __init__(self) -> None:
+        self._importer = Importer()
+        self._files: dict[str, File] = {}
+        self._calls: dict[str, int] = {}
+        self._fits: dict[str, bool] = {}
+
+    def prepare(self, digest: str, files: dict[str, File]) -> bool:
+        """Warms what this call makes worthwhile, and says whether the payload agrees with all that is warm."""
+        if not self._calls:
+            sys.meta_path.insert(0, self._importer)
+            _allow_vfork()
+        calls = self._calls[digest] = self._calls.get(digest, 0) + 1
+        if calls <= 2 and self._agrees(files):
+            gc.disable()
+            self._import(files) if calls == 1 else self._load(files)
+            # Collections in a fork then leave the parent's pages alone.
+            gc.freeze()
+            gc.enable()
+        if digest not in self._fits:
+            self._fits[digest] = self._agrees(files)
+        return self._fits[digest]
+
+    def enter(self, files: dict[str, File], archive: str | None, fits: bool) -> str:
+        """In the fork: has imports find this payload, and returns its path."""
+        self._importer.files = files
+        self._importer.root = archive or self._importer.root
+        if archive or not fits:
+            _forget_ansible()
+        return self._importer.root
+
+    def _agrees(self, files: dict[str, File]) -> bool:
+        """A role may bring its own version of a file."""
+        return all(files.get(name, file) is file for name, file in self._files.items())
+
+    def _import(self, files: dict[str, File]) -> None:
+        self._importer.files = files
+        try:
+            for name in WARM:
+                if self._importer.file_of(name):
+                    importlib.import_module(name)
+        except (Exception, SystemExit):
+            # Such as a Python too old for this ansible-core. The module meets it again, and reports it.
+            _forget_ansible()
+            self._files.clear()
+        self._files.update((file.name, file) for file in map(self._importer.file_of, _ansible_modules()) if file)
+        self._fits.clear()
+
+    def _load(self, files: dict[str, File]) -> None:
+        cold = [file for name, file in files.items() if name not in self._files]
+        if len(cold) <= MAX_LOADED_FILES:
+            for name in WARM_IF_USED.intersection(name for file in cold for name in file.load()):
+                with contextlib.suppress(ImportError):
+                    importlib.import_module(name)
