@@ -26,6 +26,7 @@ def options() -> argparse.Namespace:
     parser.add_argument("--timeout", type=float, default=900, help="seconds for one target (900)")
     parser.add_argument("--fresh", action="store_true", help="run stock again too")
     parser.add_argument("--resume", action="store_true", help="keep the passes of every engine")
+    parser.add_argument("--quick", action="store_true", help="run stock only on the targets that hopstack fails")
     args = parser.parse_args()
     if unknown := set(args.targets) - set(TARGETS):
         parser.error(f"not in targets.py: {', '.join(sorted(unknown))}")
@@ -71,7 +72,10 @@ def main() -> int:
         ]
         kept = [] if args.fresh else engines if args.resume else ["stock"]
         due = [trial for row in rows for trial in row if trial.engine not in kept or trial.verdict != "pass"]
-        run_all(due, args.jobs, args.timeout)
+        run_all([trial for trial in due if trial.engine != "stock"], args.jobs, args.timeout)
+        failed = {row[0].target for row in rows if any(trial.verdict != "pass" for trial in row[1:])}
+        stock = [trial for trial in due if trial.engine == "stock" and (trial.target in failed or not args.quick)]
+        run_all(stock, args.jobs, args.timeout)
         if rows:
             print(f"\n## ansible-core {directory.name}\n\n{report.table(rows)}\n", flush=True)
         regressions += report.regressions(rows)

@@ -32,7 +32,7 @@ def table(rows: list[list[Trial]]) -> str:
 
 def _verdict(trial: Trial) -> str:
     explained = trial.engine != "stock" and trial.verdict != "pass" and trial.target in DIFFERENCES
-    return f"differs: {DIFFERENCES[trial.target]}" if explained else trial.verdict
+    return f"differs: {DIFFERENCES[trial.target]}" if explained else trial.verdict or "not run"
 
 
 def _share(trials) -> str:

@@ -140,7 +140,8 @@ class Pool:
         # The debugger can change the variables of a task that it runs again.
         if slot.action in self._unsafe_actions or self._strategy.debugger_active or task.debugger:
             return None
-        if self._journal.ground_has_moved():
+        if self._journal.ground_has_moved() and self._workers:
+            display.vvv("hopstack replaces its workers: the inventory, a plugin path or the environment has changed")
             self._retire_all()
         try:
             if self._last_task[0] is not task or self._last_task[1] is not task.name:

@@ -10,6 +10,7 @@ from typing import Any
 import ansible
 from ansible.plugins.loader import action_loader, connection_loader, lookup_loader
 
+from . import versions
 from .patches import Patches
 
 BUILTIN = os.path.dirname(ansible.__file__) + os.sep
@@ -27,12 +28,18 @@ class Safety:
         patches = Patches()
         for loader in (action_loader, connection_loader, lookup_loader):
             patches.wrap(loader, "get_with_context", self._watch)
+        versions.watch_shared_variables(patches, self._spend)
+
+    def _spend(self) -> None:
+        self.verdict = SPENT if self.verdict == REUSABLE else self.verdict
 
     def _watch(self, load: Callable[..., Any]) -> Callable[..., Any]:
         def get_with_context(name: str, *args: Any, **kwargs: Any) -> Any:
             loaded = load(name, *args, **kwargs)
             if loaded.object and not kwargs.get("class_only") and not self._is_safe(loaded.plugin_load_context):
-                self.verdict = SPENT_BY_ACTION if "task" in kwargs or self.verdict == SPENT_BY_ACTION else SPENT
+                self._spend()
+                if "task" in kwargs:
+                    self.verdict = SPENT_BY_ACTION
             return loaded
 
         return get_with_context

@@ -5,6 +5,8 @@ from __future__ import annotations
 import copyreg
 import io
 import pickle
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 from ansible.inventory.host import Host
@@ -84,6 +86,8 @@ class _Pickler(pickle.Pickler):
             return _reference, (id(item),)
         if issubclass(kind, _NEVER_COPIED):
             raise pickle.PicklingError(f"a {kind.__name__} is not copied to workers")
+        if kind is MappingProxyType:
+            return _read_only, (dict(item),)
         if kind is Host:
             # The hosts that have notified a handler concern the main process alone.
             return str, (item.name,)
@@ -91,6 +95,10 @@ class _Pickler(pickle.Pickler):
             state = _without_other_tasks(item) if kind is Block else vars(item)
             return copyreg.__newobj__, (kind,), state, None, None, _set_state  # type: ignore[attr-defined]
         return NotImplemented
+
+
+def _read_only(mapping: dict[Any, Any]) -> Mapping[Any, Any]:
+    return MappingProxyType(mapping)
 
 
 def _set_state(item: Any, state: dict[str, Any]) -> None:

@@ -6,9 +6,12 @@ import contextlib
 import importlib
 import io
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from hopstack._plugins.versions import VERSION
+
+from .patches import Patches
 
 _WORKER_ARGUMENTS = (
     "final_q",
@@ -45,6 +48,14 @@ def prepare_worker() -> None:
         # The main process adds a lock for each new action. Workers of different ages agree only on the shared one.
         for action in [action for action in action_write_locks if action]:
             del action_write_locks[action]
+
+
+def watch_shared_variables(patches: Patches, exposed: Callable[[], None]) -> None:
+    """In 2.18, `vars` gives a template the play's own lists and dictionaries, which it can change."""
+    if VERSION < (2, 19):
+        from ansible.template.vars import AnsibleJ2Vars
+
+        patches.after(AnsibleJ2Vars, "__getitem__", lambda _, name: exposed() if name == "vars" else None)
 
 
 def job_context(task: Any, variables: dict[str, Any], host: Any) -> contextlib.AbstractContextManager[Any]:

@@ -31,7 +31,7 @@ class _Cache:
         self._last: CodeType | None = None
         self._folded = False
 
-    def note_folding(self, *_: Any) -> None:
+    def note_folding(self, *_: Any, **__: Any) -> None:
         """The compiler ran a filter on constants, as in `{{ 9 | random }}`. That is a rendered value."""
         self._folded = True
 

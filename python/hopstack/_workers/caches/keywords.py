@@ -37,7 +37,7 @@ def _getter(inherits: bool) -> Callable[[Any], Any]:
     def wrapper(original: Callable[..., Any]) -> Callable[..., Any]:
         def get(field: Any, owner: Any, kind: Any = None) -> Any:
             if owner is not None and (
-                (inherits and (owner._squashed or owner._finalized)) or _is_stored(kind, field.name, inherits)
+                (inherits and getattr(owner, "_squashed", False)) or _is_stored(kind, field.name, inherits)
             ):
                 value = getattr(owner, _slots[field.name], Sentinel)
                 if value is not Sentinel:

@@ -73,7 +73,9 @@ def _locator(locate: Callable[..., Any]) -> Callable[..., Any]:
     """Where only ansible-core has module_utils, they are the same files for every module."""
     found: dict[tuple[Any, ...], dict[str, Any]] = {}
 
-    def locate_once(locator: Any, name: tuple[str, ...], is_ambiguous: bool, mu_paths: list[str], child_is_redirected: bool) -> None:
+    def locate_once(
+        locator: Any, name: tuple[str, ...], is_ambiguous: bool, mu_paths: list[str], child_is_redirected: bool
+    ) -> None:
         key = (name, is_ambiguous, child_is_redirected, *mu_paths)
         if key in found:
             vars(locator).update(found[key])

@@ -1,0 +1,42 @@
+"""Generated playbooks give each host the same events under the builtin strategy and under the pool."""
+
+import json
+import re
+from collections import defaultdict
+
+import pytest
+from harness import CORES
+from harness.generated import HOSTS, Generator
+
+
+def cases():
+    yield 1, "memory", "2.19"
+    yield 2, "jsonfile", "2.19"
+    for seed, core in enumerate(CORES * 2, 3):
+        yield pytest.param(seed, "jsonfile" if seed < 7 else "memory", core, marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize(("seed", "cache", "core"), list(cases()))
+def test_same_events(play, tmp_path, seed, cache, core):
+    playbook = Generator(seed, tmp_path).write(length=12)
+    seen = {}
+    for mode in ("stock", "hopstack"):
+        facts, log = tmp_path / f"{mode}-facts", tmp_path / f"{mode}-events"
+        env = {
+            "EVENTS": log,
+            "ANSIBLE_CACHE_PLUGIN": cache,
+            "ANSIBLE_CACHE_PLUGIN_CONNECTION": facts,
+            "ANSIBLE_GATHERING": "smart",
+        }
+        options = {"mode": mode, "inventory": tmp_path / "inventory.ini", "env": env, "core": core}
+        result = play(playbook, "-vvv", expect=None, timeout=600, **options)
+        events = defaultdict(list)
+        for host, *event in map(json.loads, log.read_text().splitlines()):
+            events[host].append(event)
+        seen[mode] = result.rc, dict(events), sorted(path.name for path in facts.glob("*"))
+
+    assert seen["hopstack"] == seen["stock"]
+    assert all(len(seen["stock"][1][host]) > 40 for host in HOSTS[:3])
+    assert "hopstack forks for this task" not in result.output
+    jobs, forks = map(int, re.search(r"hopstack pool: (\d+) jobs, (\d+) forks", result.output).groups())
+    assert forks < jobs / 4

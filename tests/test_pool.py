@@ -1,0 +1,292 @@
+"""The strategies' long-lived workers, and their caches."""
+
+import json
+import os
+import re
+import select
+import subprocess
+import termios
+import textwrap
+
+import pytest
+from harness import CORES, venv, wait_for
+
+LOCAL = "h[1:4] ansible_connection=local ansible_python_interpreter=/usr/bin/python3\n"
+EVERY_CORE = [core if core == "2.19" else pytest.param(core, marks=pytest.mark.slow) for core in CORES]
+
+
+def write(directory, files):
+    for name, text in files.items():
+        (directory / name).parent.mkdir(parents=True, exist_ok=True)
+        (directory / name).write_text(textwrap.dedent(text))
+    return directory / "play.yml"
+
+
+def counts(result):
+    jobs, forks = re.search(r"hopstack pool: (\d+) jobs, (\d+) forks", result.output).groups()
+    return int(jobs), int(forks)
+
+
+@pytest.mark.parametrize("core", CORES)
+def test_short_tasks_includes_and_roles_cost_no_fork(play, tmp_path, core):
+    files = {
+        "play.yml": """
+            - hosts: all
+              gather_facts: false
+              tasks:
+                - ping:
+                - include_role: {name: part}
+                  loop: [1, 2, 3]
+                - assert: {that: total | int == 6}
+            """,
+        "roles/part/defaults/main.yml": "total: 0",
+        "roles/part/tasks/main.yml": "[{debug: {}, when: false}, {include_tasks: add.yml}, {debug: {var: total}}]",
+        "roles/part/tasks/add.yml": "[{set_fact: {total: '{{ total | int + item }}'}}]",
+    }
+    result = play(write(tmp_path, files), "-vvv", "-f2", inventory=LOCAL, core=core)
+    assert counts(result) in ((60, 1), (60, 2))
+
+
+COUNTERS = {
+    "action_plugins/count.py": """
+        from ansible.plugins.action import ActionBase
+        class ActionModule(ActionBase):
+            runs = 0
+            def run(self, tmp=None, task_vars=None):
+                ActionModule.runs += 1
+                return {"runs": ActionModule.runs}
+        """,
+    "lookup_plugins/count.py": """
+        from ansible.plugins.lookup import LookupBase
+        class LookupModule(LookupBase):
+            runs = 0
+            def run(self, terms, variables=None, **options):
+                LookupModule.runs += 1
+                return [str(LookupModule.runs)]
+        """,
+    "play.yml": """
+        - hosts: all
+          gather_facts: false
+          tasks:
+            - ping:
+            - count:
+              register: action
+            - set_fact: {looked_up: "{{ lookup('count') }}"}
+            - debug: {msg: "counted {{ action.runs }} {{ looked_up }}"}
+        """,
+}
+
+
+@pytest.mark.parametrize(
+    ("safe", "expected"), [("", ["1 1"] * 4), ("other.*, count", ["1 1", "2 2", "3 3", "4 4"])], ids=["unknown", "safe"]
+)
+def test_a_worker_is_reused_only_after_safe_plugins(play, tmp_path, safe, expected):
+    result = play(write(tmp_path, COUNTERS), "-f1", inventory=LOCAL, env={"HOPSTACK_SAFE_PLUGINS": safe})
+    assert re.findall(r'"msg": "counted (.*)"', result.output) == expected
+
+
+def test_forks_and_throttle_bound_what_runs_at_once(play, tmp_path):
+    # Each call waits until `width` are running, so it fails if fewer do, and reports if more do.
+    playbook = """
+        - hosts: all
+          gather_facts: false
+          vars:
+            meet: |
+              mkdir -p {{ place }} && cd {{ place }} && touch in.$$
+              ls in.* | wc -l
+              until [ $(ls | wc -l) -ge {{ width }} ]; do sleep 0.05; done
+              mv in.$$ out.$$
+          tasks:
+            - shell: "{{ meet }}"
+              vars: {place: "{{ directory }}/forks", width: 3}
+              timeout: 60
+              register: running
+              failed_when: running.stdout | int > 3
+            - shell: "{{ meet }}"
+              vars: {place: "{{ directory }}/throttle", width: 2}
+              throttle: 2
+              timeout: 60
+              register: running
+              failed_when: running.stdout | int > 2
+        """
+    result = play(playbook, "-vvv", "-f3", "-e", f"directory={tmp_path}", inventory=LOCAL)
+    assert counts(result) == (8, 3)
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+def test_no_cache_holds_a_rendered_value_or_a_changed_file(play, tmp_path, core):
+    files = {
+        "play.yml": r"""
+            - hosts: h1
+              gather_facts: false
+              vars: {shared: [1]}
+              tasks:
+                - set_fact: {draws: "{{ draws | default([]) + [draw] }}"}
+                  vars: {draw: "{{ 1000000000 | random }}"}
+                  loop: [1, 2, 3]
+                - assert: {that: draws | unique | length == 3}
+                - debug: {msg: "{% set _ = shared.append(2) %}{{ shared }}"}
+                - debug: {msg: "{% set _ = vars.shared.append(3) %}{{ shared }}"}
+                - assert: {that: "shared == [1]"}
+                - include_tasks: change.yml
+                  loop: [1, 2]
+                - template: {src: syntax.j2, dest: "{{ playbook_dir }}/braces"}
+                - template: {src: syntax.j2, dest: "{{ playbook_dir }}/angles", variable_start_string: "<<", variable_end_string: ">>"}
+            """,
+        "change.yml": """
+            - copy: {content: "value: {{ item }}", dest: "{{ playbook_dir }}/changing.yml"}
+            - include_vars: "{{ playbook_dir }}/changing.yml"
+            - assert:
+                that:
+                  - value == item
+                  - (lookup('template', playbook_dir ~ '/changing.yml') | from_yaml).value == item
+                  - (lookup('file', playbook_dir ~ '/changing.yml') | from_yaml).value == item
+            """,
+        "syntax.j2": "{{ 1 }} << 2 >>",
+    }
+    play(write(tmp_path, files), inventory=LOCAL, core=core)
+    assert ((tmp_path / "braces").read_text(), (tmp_path / "angles").read_text()) == ("1 << 2 >>", "{{ 1 }} 2")
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+def test_vaulted_values_reach_a_worker_that_is_older_than_they_are(play, tmp_path, core):
+    password = write(tmp_path, {"password": "the-vault-password"}).with_name("password")
+    encrypt = [
+        venv(core) / "bin/ansible-vault",
+        "encrypt_string",
+        "--vault-password-file",
+        password,
+        "-n",
+        "secret",
+        "s3",
+    ]
+    secret = subprocess.run(encrypt, capture_output=True, text=True, check=True, stdin=subprocess.DEVNULL).stdout
+    files = {
+        "play.yml": "[{hosts: h1, gather_facts: false, tasks: [ping: , include_tasks: later.yml]}]",
+        "secret.yml": secret.replace("secret:", "included:"),
+        "later.yml": "- include_vars: secret.yml\n- assert: {that: secret ~ included == 's3s3'}\n  vars:\n"
+        + textwrap.indent(secret, "    "),
+    }
+    result = play(write(tmp_path, files), "-vvv", "--vault-password-file", password, inventory=LOCAL, core=core)
+    assert counts(result) == (4, 1)
+
+
+def test_a_timeout_ends_the_task_and_the_play_goes_on(play):
+    playbook = """
+        - hosts: h1
+          gather_facts: false
+          tasks:
+            - command: sleep 600
+              timeout: 1
+              register: late
+              ignore_errors: true
+            - ping:
+            - assert: {that: late.timedout.period == 1}
+        """
+    assert counts(play(playbook, "-vvv", inventory=LOCAL, fallbacks=["^$"])) == (3, 2)
+
+
+def test_a_worker_that_dies_ends_the_run_as_under_stock(play):
+    playbook = """
+        - hosts: h1
+          gather_facts: false
+          tasks:
+            - ping:
+            - debug: {msg: "{{ lookup('pipe', 'kill -9 $PPID') }}"}
+        """
+    ours, stock = (play(playbook, inventory=LOCAL, mode=mode, expect=None) for mode in ("hopstack", "stock"))
+    assert ours.rc == stock.rc != 0
+    assert "A worker was found in a dead state" in ours.output
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+def test_prompts_and_the_debugger_on_a_terminal(lab, tmp_path, core):
+    playbook = """
+        - hosts: h1
+          gather_facts: false
+          vars: {word: wrong}
+          tasks:
+            - ping:
+            - pause: {prompt: Say something}
+              register: said
+            - assert: {that: word == said.user_input}
+              debugger: on_failed
+            - ping:
+        """
+    files = {"play.yml": playbook, "inventory": LOCAL}
+    command = [venv(core) / "bin/ansible-playbook", "-i", tmp_path / "inventory", write(tmp_path, files)]
+    log = tmp_path / "calls"
+    env = {**os.environ, "ANSIBLE_STRATEGY": "hopstack.core.linear", "HOPSTACK_CALL_LOG": str(log), "LC_ALL": "C.UTF-8"}
+    ours, theirs = os.openpty()
+    argv = ["setsid", "--ctty", *lab.argv("run", *command)]
+    output = bytearray()
+
+    def shows(text, times=1):
+        while select.select([ours], [], [], 0)[0]:
+            output.extend(os.read(ours, 4096))
+        return output.count(text) >= times
+
+    def is_raw():
+        return not termios.tcgetattr(ours)[3] & termios.ICANON
+
+    with subprocess.Popen(argv, stdin=theirs, stdout=theirs, stderr=theirs, env=env) as run:
+        try:
+            wait_for(lambda: shows(b"Say something") and is_raw(), 60)
+            # Ansible drops what was typed before it began to listen.
+            wait_for(lambda: shows(b"right") or not os.write(ours, b"\x7f" * 5 + b"right"), 60)
+            os.write(ours, b"\x7f" * 5 + b"right\r")
+            for times, line in enumerate([b"task_vars['word'] = 'right'\n", b"redo\n"], 1):
+                wait_for(lambda times=times: shows(b"(debug)>", times), 60)
+                os.write(ours, line)
+            wait_for(lambda: shows(b"PLAY RECAP") and run.poll() is not None, 60)
+        finally:
+            run.kill()
+            os.close(ours)
+            os.close(theirs)
+    assert run.returncode == 0, output.decode()
+    assert [json.loads(line)["fast"] for line in log.read_text().splitlines()] == [True, True]
+
+
+SNAPSHOT = """
+    import json, os, sys
+    from ansible import constants as C
+    from ansible.plugins import loader
+    from ansible.plugins.callback import CallbackBase
+
+    def snapshot():
+        modules = [module for name, module in list(sys.modules.items()) if name.startswith(("ansible.", "jinja2")) and ".six" not in name]
+        classes = [item for module in modules for item in list(vars(module).values()) if isinstance(item, type)]
+        for owner in (*modules, *classes, C.config, loader.connection_loader):
+            for name, value in list(vars(owner).items()):
+                code = getattr(value, "__code__", None) if type(value).__name__ == "function" else None
+                if "hopstack/" in (code.co_filename if code else "") or type(value).__name__ == "SimpleNamespace":
+                    yield name
+
+    class CallbackModule(CallbackBase):
+        CALLBACK_TYPE = "aggregate"
+        CALLBACK_NEEDS_ENABLED = False
+
+        def v2_runner_on_ok(self, result):
+            self.during = sorted(set(snapshot()))
+
+        def v2_playbook_on_stats(self, stats):
+            print("patched", json.dumps([self.during, sorted(set(snapshot()))]))
+    """
+
+
+@pytest.mark.parametrize(
+    ("core", "off"), [*((core, None) for core in CORES), ("2.19", "pool"), ("2.19", "caches")], ids=str
+)
+def test_patches_apply_can_be_turned_off_and_are_undone(play, tmp_path, core, off):
+    files = {
+        "callback_plugins/snapshot.py": SNAPSHOT,
+        "play.yml": "[{hosts: h1, gather_facts: false, tasks: [ping: ]}]",
+    }
+    env = {f"HOPSTACK_{off.upper()}": "no"} if off else {}
+    result = play(write(tmp_path, files), inventory=LOCAL, core=core, env=env)
+    during, after = json.loads(re.search("^patched (.*)", result.output, re.MULTILINE)[1])
+    caches = {"compile", "compile_expression", "find_plugin_with_context", "get_config_value", "__get__", "clean_facts"}
+    caches |= {"get_plugin_options_and_origins", "__init__", *(["post_validate"] if core != "2.18" else [])}
+    assert caches & set(during) == (set() if off == "caches" else caches)
+    assert ("WorkerProcess" in during) == (off != "pool")
+    assert after == []
