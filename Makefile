@@ -18,7 +18,7 @@ APT := build-essential debootstrap iproute2 lxc nftables openssh-client openssh-
 
 # Mitogen is for the benchmark. ansible-core's integration tests want passlib, and that very pexpect.
 PIP := mitogen passlib pexpect==4.8.0
-PIP_2.19 := 'maturin>=1.9.4,<2' mypy pytest ruff types-PyYAML ansible-runner 'ara[server]'
+PIP_2.19 := 'maturin>=1.9.4,<2' mypy pytest pytest-xdist ruff types-PyYAML ansible-runner 'ara[server]'
 
 PYTHON ?= python3
 PYTHON312 ?= $(shell for python in python3.12 python3.13 python3.14 python3 \
@@ -30,17 +30,19 @@ PYTHON_2.20 = $(or $(PYTHON312),$(error ansible-core 2.20 and later need Python 
 	`pyenv install 3.12` or `uv python install 3.12`, and put it on PATH or name it with PYTHON312=PATH))
 PYTHON_2.21 = $(PYTHON_2.20)
 
+# The tests reuse the wheel's build of the dependencies. Our own code is built quickly, and checks for overflow.
+CARGO_TEST = PYO3_BUILD_EXTENSION_MODULE=1 PYO3_PYTHON=$(BIN)/python cargo test --locked --release --features bindings \
+	--tests $(addprefix --config profile.release.package.hopstack.,opt-level=0 debug-assertions=true overflow-checks=true)
+
 .PHONY: test test-all lint develop demo bench conformance setup system wheel install
 .NOTPARALLEL:
 .SECONDARY:
 
 test: MARKS := not slow
 test test-all: setup install lint
-	cargo test --locked
-	$(BIN)/pytest -m '$(MARKS)' $(ARGS)
+	$(CARGO_TEST)
+	$(BIN)/pytest -n 2 --dist loadfile -m '$(MARKS)' $(ARGS)
 
-# The wheel is the only optimised build. The tests and clippy see other features of the dependencies, so they
-# could not reuse it; they share the dev profile, which also checks for overflow.
 lint: $(WORK)/venv-2.19/.ready
 	@cargo fmt --version >/dev/null && cargo clippy --version >/dev/null || rustup component add rustfmt clippy
 	cargo fmt --check

@@ -15,7 +15,7 @@ TEMPORARY = ("tmp", "var/tmp", "root/.ansible/tmp", "home/*/.ansible/tmp")
 
 class Lab:
     def __init__(self, name: str | None = None) -> None:
-        self.name = name or os.environ.get("LAB_NAME", "hopstack-lab")
+        self.name = name or os.environ.get("LAB_NAME", "hopstack-lab") + os.environ.get("PYTEST_XDIST_WORKER", "")
         self.dir = Path("/var/tmp", self.name)
         self.inventory = self.dir / "inventory.ini"
         self.key = self.dir / "key"

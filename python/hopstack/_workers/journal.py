@@ -40,6 +40,8 @@ class Journal:
         self._changed: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
         self._inventory_changes = 0
         self._sent: dict[str, Any] = {}
+        # The latest entry for each list, which is all that a new worker needs.
+        self.lists: dict[str, Entry] = {}
         self._files = len(loader._FILE_CACHE)
         self._ground = self._read_ground()
 
@@ -83,8 +85,9 @@ class Journal:
             entries.append(("files", "", dumps(dict(itertools.islice(self._loader._FILE_CACHE.items(), files, None)))))
         for name, values in lists.items():
             if self._sent.get(name) != values:
+                self.lists[name] = ("list", name, dumps(values))
                 self._sent[name] = list(values)
-                entries.append(("list", name, dumps(values)))
+                entries.append(self.lists[name])
         return [*(("role", "", role) for role in self.shipper.new_roles()), *entries]
 
     def _read(self, store: str, host: str, names: Iterable[str]) -> Any:

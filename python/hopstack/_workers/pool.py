@@ -95,7 +95,6 @@ class Pool:
         self._strategy, self._play = strategy, play
         self._journal = Journal(patches, play, strategy._variable_manager, strategy._loader)
         self._workers: list[Worker] = []
-        self._lists: dict[str, Entry] = {}
         self._last_task: tuple[Any, Any, bytes] = (None, None, b"")
         self._unsafe_actions: set[str] = set()
         self._jobs = self._forks = 0
@@ -151,7 +150,6 @@ class Pool:
             display.vvv(f"hopstack forks for this task, and replaces its workers: {error}")
             self._retire_all()
             return None
-        self._lists |= {entry[1]: entry for entry in entries if entry[0] == "list"}
         size = sum(len(data) for _, _, data in entries)
         for worker in self._workers:
             worker.unsent += entries
@@ -196,7 +194,7 @@ class Pool:
     def _new_worker(self, slot: Slot) -> Worker:
         ours, theirs = multiprocessing.Pipe()
         worker = Worker(self._fork(slot, Reusable), ours)
-        worker.unsent = list(self._lists.values())
+        worker.unsent = list(self._journal.lists.values())
         self._workers.append(worker)
         process = worker.process
         process.jobs, process.play = theirs, self._play
