@@ -13,13 +13,14 @@ from queue import SimpleQueue
 from harness import CORES, Lab
 
 from . import report, sdist
-from .targets import TARGETS
+from .targets import MORE, TARGETS
 from .trial import ENGINES, Trial
 
 
 def options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="conformance", description=__doc__)
-    parser.add_argument("targets", nargs="*", metavar="TARGET", help="default: all of targets.py")
+    parser.add_argument("targets", nargs="*", metavar="TARGET", help="default: TARGETS of targets.py")
+    parser.add_argument("--all", action="store_true", help="also the slower targets, MORE")
     parser.add_argument("--core", action="append", choices=CORES, help="repeatable; default: 2.19 and 2.21")
     parser.add_argument("--engine", action="append", choices=ENGINES, help="repeatable; default: hopstack")
     parser.add_argument("--jobs", type=int, default=2, help="hosts at work at once (2)")
@@ -28,7 +29,7 @@ def options() -> argparse.Namespace:
     parser.add_argument("--resume", action="store_true", help="keep the passes of every engine")
     parser.add_argument("--quick", action="store_true", help="run stock only on the targets that hopstack fails")
     args = parser.parse_args()
-    if unknown := set(args.targets) - set(TARGETS):
+    if unknown := set(args.targets) - {*TARGETS, *MORE}:
         parser.error(f"not in targets.py: {', '.join(sorted(unknown))}")
     if os.geteuid():
         parser.error("the lab needs root")
@@ -67,7 +68,7 @@ def main() -> int:
         directory = sdist.fetch(core)
         rows = [
             [Trial(core, directory, target, engine) for engine in engines]
-            for target in args.targets or TARGETS
+            for target in args.targets or TARGETS + MORE * args.all
             if (directory / "test/integration/targets" / target).is_dir()
         ]
         kept = [] if args.fresh else engines if args.resume else ["stock"]

@@ -4,16 +4,20 @@
 TARGETS = """
     connection ping raw command_shell script copy file fetch template async become environment delegate_to
 
-    add_host adhoc ansiballz_python any_errors_fatal args assemble async_extra_data async_fail become_su become_sudo
-    become_unprivileged binary blockinfile blocks changed_when check_mode connection_delegation
-    error_from_connection facts_d failed_when find gathering gathering_facts getent group_by handler_race
-    handlers ignore_errors include_import interpreter_discovery_python interpreter_discovery_python_delegate_facts
-    json_cleanup keyword_inheritance known_hosts lineinfile loop-connection loop-until loop_control loops meta_tasks
-    missing-interpreter module-serialization-profiles module_defaults module_no_log module_precedence
-    module_tracebacks module_utils module_utils_common.respawn no_log old_style_modules_posix omit
-    python_module_rlimit_nofile register remote_tmp replace run_modules set_fact shell slurp stat strategy_free
-    strategy_host_pinned strategy_linear task-timeout task_ordering tempfile throttle unicode until
-    wait_for_connection want_json_modules_posix
+    add_host adhoc ansiballz_python any_errors_fatal assemble async_extra_data async_fail become_su become_sudo
+    become_unprivileged binary blockinfile blocks changed_when check_mode connection_delegation error_from_connection
+    facts_d failed_when getent group_by ignore_errors interpreter_discovery_python json_cleanup keyword_inheritance
+    loop-connection loop_control loops missing-interpreter module-serialization-profiles module_no_log
+    module_tracebacks module_utils module_utils_common.respawn old_style_modules_posix omit
+    python_module_rlimit_nofile register remote_tmp task-timeout tempfile want_json_modules_posix
+""".split()  # noqa: SIM905
+
+# Run when they are named, or with --all. Most start dozens of playbooks.
+MORE = """
+    find gathering gathering_facts handler_race handlers include_import interpreter_discovery_python_delegate_facts
+    known_hosts lineinfile loop-until meta_tasks module_defaults module_precedence no_log replace run_modules set_fact
+    shell slurp stat strategy_free strategy_host_pinned strategy_linear task_ordering throttle unicode until
+    wait_for_connection
 """.split()  # noqa: SIM905
 
 # These hold only where `testhost` is a local connection, so that is what they get, under every engine.
