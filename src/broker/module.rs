@@ -29,6 +29,12 @@ fn environment(assignments: &[u8]) -> Option<Environment> {
     shlex::bytes::split(assignments)?.into_iter().map(assignment).collect()
 }
 
+/// The agent is told its own command, so that its fingerprint covers a wrapper script too.
+fn interpreter(command: &[u8], mut environment: Environment, packages: Vec<String>) -> Interpreter {
+    environment.push((b"HOPSTACK_INTERPRETER".into(), command.into()));
+    Interpreter { command: command.into(), environment, packages }
+}
+
 impl Attempt<'_> {
     pub async fn module(
         &mut self,
@@ -70,10 +76,7 @@ impl Attempt<'_> {
         let alias = relay_link.and_then(|link| link.hello.names.iter().find(|name| name.as_bytes() == python));
         let mut place = match alias {
             Some(_) => relay.clone(),
-            None => {
-                let interpreter = Interpreter { command: python.into(), environment: at_start, packages: Vec::new() };
-                self.walk.interpreter(relay, interpreter, &[]).await?
-            }
+            None => self.walk.interpreter(relay, interpreter(python, at_start, Vec::new()), &[]).await?,
         };
         let plain = place.clone();
         let libraries = lock(&plain.notes).libraries.get(&archive.digest).cloned();
@@ -81,11 +84,7 @@ impl Attempt<'_> {
             // A library may read any variable when it is imported, so this agent is for one environment.
             let packages: BTreeSet<_> =
                 libraries.iter().filter_map(|name| name.split('.').next()).map(String::from).collect();
-            let interpreter = Interpreter {
-                command: python.into(),
-                environment: environment.clone(),
-                packages: Vec::from_iter(packages),
-            };
+            let interpreter = interpreter(python, environment.clone(), Vec::from_iter(packages));
             let warm = self.walk.interpreter(relay, interpreter, &libraries).await?;
             if warm.node.link().is_some() {
                 place = warm;

@@ -54,8 +54,14 @@ def of_login() -> Fingerprint:
     return Fingerprint([*map(os.path.expanduser, LOGIN_FILES.split()), *_with_entries(LOGIN_DIRECTORIES)])
 
 
+def _launchers() -> list[str]:
+    """What the interpreter's command may name besides Python: a wrapper script, or another find on PATH."""
+    words = [os.path.expanduser(word.strip("'\"")) for word in os.environ.pop("HOPSTACK_INTERPRETER", "").split()]
+    return [os.path.join(directory, word) for word in words for directory in os.get_exec_path()]
+
+
 def of_interpreter() -> Fingerprint:
     # Site directories that do not exist yet are not on sys.path.
     sites = {*site.getsitepackages(), site.getusersitepackages()}
-    own = (sys.executable, f"{sys.prefix}/pyvenv.cfg", *INTERPRETER_FILES)
+    own = (sys.executable, f"{sys.prefix}/pyvenv.cfg", *INTERPRETER_FILES, *_launchers())
     return Fingerprint({*own, *sys.path, *_with_entries(sites, ".pth")})

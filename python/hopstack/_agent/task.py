@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import gc
+import io
 import os
 import runpy
 import sys
@@ -14,6 +15,7 @@ from typing import Any
 from . import libraries
 
 REPORT_FD = 3
+BUFFERED = frozenset((io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom))
 
 
 def run(request: dict[str, Any], params: bytes, root: str, report: bool) -> int:
@@ -44,6 +46,9 @@ def _enter(request: dict[str, Any], root: str) -> None:
     time.tzset()
     if "tempfile" in sys.modules:
         sys.modules["tempfile"].tempdir = None  # type: ignore[attr-defined]
+    if "platform" in sys.modules:
+        # It holds the host's name.
+        sys.modules["platform"]._uname_cache = None  # type: ignore[attr-defined]
     try:
         if request["directory"]:
             os.chdir(bytes(request["directory"]))
@@ -82,8 +87,8 @@ def _shut_down() -> None:
     if "threading" in sys.modules:
         sys.modules["threading"]._shutdown()
     atexit._run_exitfuncs()
-    # Flushes files that the module never closed.
     gc.collect()
-    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+    unclosed = [found for found in gc.get_objects() if type(found) in BUFFERED]
+    for stream in (*unclosed, sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
         with contextlib.suppress(Exception):
             stream.flush()  # type: ignore[union-attr]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 from typing import Any
 
 from ansible import constants as C
@@ -14,6 +15,9 @@ from . import handback, settings, synchronize, versions
 from .commands import Built, Recorder
 from .inventory import Scope
 from .target import Result, Target
+
+# The wrapper, the job's id and its time limit. Commands that set the wrapper's permissions name it too.
+STARTS_JOB = re.compile(r"/async_wrapper\.py\S* j\d+ \d+ ")
 
 
 class Connection(ConnectionBase):
@@ -91,7 +95,7 @@ class Connection(ConnectionBase):
             self._shows_stock_options = False
         if self._keywords.get("action") in synchronize.ACTIONS and not self._keywords.get("delegate_to"):
             switches = self.become and self.become.get_option("become_user") != self.target.route.user
-            if synchronize.redirect(self._keywords["args"], self.target, self.become if switches else None):
+            if synchronize.redirect(self._keywords, self.target, self.become if switches else None):
                 self.transport = "ssh"
 
     def is_pipelining_enabled(self, wrap_async: bool = False) -> bool:
@@ -131,7 +135,7 @@ class Connection(ConnectionBase):
         become = self.become if escalated else None
         data = os.fsencode(in_data or b"")
         module = built if built and built.method == "build_module_command" else None
-        is_job = bool(self._keywords.get("async_val")) and "/async_wrapper.py" in cmd
+        is_job = bool(self._keywords.get("async_val") and STARTS_JOB.search(cmd))
         reason = (self._why_not_fast() or self._why_not_forked(is_job, data)) if module or is_job else None
         if module and not reason:
             assignments = module.arguments[0].strip()

@@ -5,15 +5,17 @@ from __future__ import annotations
 import shlex
 from typing import Any
 
-from . import broker
+from . import broker, versions
 from .target import Target
 
 ACTIONS = ("synchronize", "ansible.posix.synchronize", "ansible.legacy.synchronize", "ansible.builtin.synchronize")
 OWN_LOGIN = ("dest_port", "private_key", "set_remote_user", "ssh_args")
+NOTHING = {"command": b":", "login_shell": False, "directory": None}
 
 
-def redirect(arguments: dict[str, Any], target: Target, become: Any) -> bool:
+def redirect(keywords: dict[str, Any], target: Target, become: Any) -> bool:
     """Changes the task's arguments, unless they say for themselves where rsync is to connect, or how."""
+    arguments = versions.pending_defaults(keywords, "ansible.posix.synchronize") | keywords["args"]
     options = arguments.get("rsync_opts") or []
     options = options.split(",") if isinstance(options, str) else list(options)
     remote = str(arguments.get("src" if arguments.get("mode") == "pull" else "dest"))
@@ -26,9 +28,13 @@ def redirect(arguments: dict[str, Any], target: Target, become: Any) -> bool:
     ):
         return False
     # As under `ssh`, a task with an `rsync_path` of its own sees to its own privileges.
-    node = target.describe(None if arguments.get("rsync_path") else become)["node"]
-    shell = shlex.join([*broker.helper(), "rsh", str(node)])
-    arguments["rsync_opts"] = [*options, f"--rsh={shlex.quote(shell)}"]
-    arguments["rsync_path"] = arguments.get("rsync_path") or "rsync"
-    arguments.pop("use_ssh_args", None)
+    become = None if arguments.get("rsync_path") else become
+    # Only a request makes an agent check that it is fresh, and the helper names a node, which cannot be redialled.
+    target.call("command", {"command": {"command": NOTHING, "stream": False, "once": False}}, become=become)
+    shell = shlex.join([*broker.helper(), "rsh", str(target.describe(become)["node"])])
+    keywords["args"].update(
+        rsync_opts=[*options, f"--rsh={shlex.quote(shell)}"],
+        rsync_path=arguments.get("rsync_path") or "rsync",
+        use_ssh_args=False,
+    )
     return True

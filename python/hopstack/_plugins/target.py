@@ -57,8 +57,11 @@ class Target:
 
     def describe(self, become: Any = None, measure: bool = False, route: _core.Route | None = None) -> dict[str, Any]:
         start = time.time()
-        outcome = self.send({"describe": {"measure": measure}}, become=become, route=route)[0]
+        outcome, stdout, stderr = self.send({"describe": {"measure": measure}}, become=become, route=route)
         self.log("connect", start, outcome)
+        if not outcome["place"]:
+            printed = (stderr or stdout).decode(errors="replace").strip()
+            raise AnsibleError(f"{become.name} refused to become {become.get_option('become_user')}: {printed}")
         return dict(outcome["place"], connect_seconds=outcome["connect_seconds"])
 
     def call(

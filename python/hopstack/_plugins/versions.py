@@ -32,6 +32,12 @@ def is_pipelining_refused(become: Any) -> bool:
     return VERSION < (2, 19) and become is not None and become.name == "su"
 
 
+def pending_defaults(keywords: dict[str, Any], action: str) -> dict[str, Any]:
+    """2.18 adds `module_defaults` to a task's arguments only after the connection has seen them."""
+    layers = keywords.get("module_defaults") or () if VERSION < (2, 19) else ()
+    return {name: value for layer in layers for name, value in (layer.get(action) or {}).items()}
+
+
 def add_key_to_agent(options: dict[str, Any]) -> str | None:
     """From 2.19 on, `private_key` goes into Ansible's own ssh-agent. Returns the file of its public half."""
     if not options.get("private_key"):
