@@ -1,0 +1,106 @@
+"""The three strategies, alone and among Ansible's own, and the connections that they leave alone."""
+
+import os
+
+import pytest
+from fixtures import FIXTURES, record, same_as_stock
+from harness import read_calls
+from harness.programs import Programs
+
+# infra1's first task ends only when infra2 has got to its second, which `linear` would never let it.
+OVERTAKING = """
+    - hosts: hosts
+      gather_facts: false
+      strategy: {strategy}
+      tasks:
+        - wait_for: {{path: "{gate}", timeout: 100}}
+          delegate_to: localhost
+          when: inventory_hostname == 'infra1'
+        - {{copy: {{content: open, dest: "{gate}"}}, delegate_to: localhost, when: inventory_hostname == 'infra2'}}
+        - {{name: {strategy}, command: hostname}}
+"""
+STEPS = """
+    - hosts: hosts
+      gather_facts: false
+      strategy: {strategy}
+      serial: {serial}
+      tasks:
+        - {{name: {name}, command: hostname, notify: Handler}}
+        - {{name: {name}, command: hostname}}
+      handlers: [{{name: Handler, ping: }}]
+"""
+
+
+def hosts_in_order(run, task):
+    return [row["result"]["stdout"] for row in run.rows if row["task"] == task]
+
+
+def test_strategies_mix_in_one_run(player, tmp_path):
+    playbook = "".join(
+        [
+            STEPS.format(name="serial", strategy="hopstack.core.linear", serial=1),
+            OVERTAKING.format(strategy="hopstack.core.free", gate=tmp_path / "free"),
+            STEPS.format(name="builtin", strategy="ansible.builtin.linear", serial=2),
+            OVERTAKING.format(strategy="hopstack.core.host_pinned", gate=tmp_path / "pinned"),
+        ]
+    )
+    ours = record(player, playbook)
+    assert hosts_in_order(ours, "serial") == ["infra1", "infra1", "infra2", "infra2"]
+    assert sorted(hosts_in_order(ours, "builtin")) == ["infra1", "infra1", "infra2", "infra2"]
+    assert sum(row["task"] == "Handler" for row in ours.rows) == 4
+    tasks = [call.task for call in ours.run.modules]
+    names = "serial", "hopstack.core.free", "builtin", "hopstack.core.host_pinned"
+    assert [tasks.count(name) for name in names] == [4, 2, 0, 2]
+
+
+def test_host_pinned_finishes_a_host_before_the_next(player):
+    ours = record(player, STEPS.format(name="step", strategy="hopstack.core.host_pinned", serial=2), "--forks=1")
+    assert hosts_in_order(ours, "step") == ["infra1", "infra1", "infra2", "infra2"]
+
+
+def test_the_transport_under_builtin_strategies(player):
+    names = "linear", "free", "host_pinned"
+    playbook = "".join(STEPS.format(name=name, strategy=name, serial=2) for name in names)
+    ours = record(player, playbook.replace("hosts: hosts", "hosts: infra1-svc1"), mode="transport")
+    assert [hosts_in_order(ours, name) for name in names] == [["infra1-svc1"] * 2] * 3
+    assert len(ours.run.modules) == 9
+    assert "WARNING" not in ours.run.output
+
+
+def test_ad_hoc(lab, tmp_path):
+    log = tmp_path / "calls"
+    output = Programs(lab, tmp_path).output("ansible", "infra1-svc1", "-a", "hostname", env={"HOPSTACK_CALL_LOG": log})
+    assert output.splitlines()[-1] == "infra1-svc1"
+    assert [call.fast for call in read_calls(log) if call.kind == "module"] == [True]
+
+
+def test_other_connections_and_shells_are_left_alone(player, lab):
+    inventory = f"""
+        ours ansible_host=10.213.0.11
+        exotic ansible_host=10.213.0.12 ansible_shell_type=exotic
+        switch ansible_connection=device
+        windows ansible_connection=device ansible_shell_type=powershell
+        [all:vars]
+        ansible_user=root
+        ansible_ssh_private_key_file={lab.key}
+        ansible_python_interpreter=/usr/bin/python3
+    """
+    playbook = FIXTURES / "foreign.yml"
+    modes = "transport", "hopstack"
+    ours = same_as_stock(player, playbook, inventory=inventory, modes=modes, fallbacks="the shell type is exotic")
+    assert "powershell" in ours.every("Raw")["windows"]["stdout"]
+    assert ours.every("Module")["switch"]["answered_by"] == "device"
+    assert {call.host for call in ours.run.calls if call.kind != "declined"} == {"ours"}
+
+
+@pytest.mark.parametrize("core", ["2.19", pytest.param("2.21", marks=pytest.mark.slow)])
+def test_an_unknown_later_version_runs_with_one_warning(player, mode, core, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import ansible.release\nansible.release.__version__ = '2.99.0'\n")
+    env = {"PYTHONPATH": os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))}
+    playbook = "- {hosts: 'infra1,infra1-svc1', gather_facts: false, tasks: [{name: Name, command: hostname}]}\n"
+    ours = record(player, playbook * 2, mode=mode, core=core, env=env, fallbacks="does not know ansible-core 2.99")
+    assert sorted(hosts_in_order(ours, "Name")) == ["infra1", "infra1", "infra1-svc1", "infra1-svc1"]
+    assert not any(call.fast for call in ours.run.modules)
+    # Ansible itself deprecates every third-party strategy.
+    (warning,) = (line for line in ours.run.output.splitlines() if "WARNING" in line and "eprecat" not in line)
+    assert "does not know ansible-core 2.99" in warning
