@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
-use super::Broker;
 use super::protocol::{Action, Call, Description, Outcome};
 use super::scratch::{self, Preparation, Scratch};
 use super::session::Peer;
 use super::tree::{Lease, Place};
 use super::walk::{self, Walk};
+use super::{Broker, accounts};
 use crate::error::{Error, Kind, Result};
 use crate::hop::{self, Caller, Failure, Node, Way};
 use crate::lock;
@@ -117,6 +117,7 @@ impl Attempt<'_> {
     async fn arrive(&mut self, scratch: &mut Scratch, become_once: bool) -> std::result::Result<Arc<Place>, Failure> {
         *lock(&self.walk.broker.idle_timeout) = Duration::from_secs(self.call.limits.idle_timeout.into());
         let mut place = self.walk.follow(&self.call.route).await?;
+        accounts::vacate(&mut self.walk, self.call, &self.input).await?;
         self.connected();
         self.outcome.round_trips += u32::from(self.preparation.send(&place, scratch).await?);
         if let Some(step) = &self.call.escalation {

@@ -1,5 +1,6 @@
 //! The broker: one process a run, which holds the tree of live hops for every worker.
 
+mod accounts;
 mod call;
 pub mod directory;
 mod module;

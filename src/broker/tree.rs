@@ -93,6 +93,14 @@ impl Place {
         lock(&self.children).retain(|edge, _| !matches(edge));
     }
 
+    /// Retires the idle hops from here that match, and returns their agents.
+    pub fn retire_idle(&self, matches: impl Fn(&Hop) -> bool) -> Vec<Arc<Node>> {
+        let mut children = lock(&self.children);
+        let idle = children
+            .extract_if(|edge, slot| matches!(edge, Edge::Hop(hop) if matches(hop)) && Arc::strong_count(slot) == 1);
+        idle.filter_map(|(_, slot)| Some(lock(&slot.place).as_ref()?.child(&Edge::Relay)?.node.clone())).collect()
+    }
+
     pub fn evict_idle(&self, limit: Duration) {
         lock(&self.children).retain(|_, slot| Arc::strong_count(slot) > 1 || lock(&slot.used).elapsed() < limit);
         self.places().iter().for_each(|place| place.evict_idle(limit));

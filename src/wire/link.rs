@@ -141,6 +141,12 @@ impl Link {
         Ok(opening)
     }
 
+    /// Asks the agent to end, and waits until its process has.
+    pub async fn end(&self) {
+        self.send_frame(Kind::Cancel, 0, &[]).await;
+        self.shared.outbox.closed().await;
+    }
+
     pub async fn round_trip(&self) -> Option<Duration> {
         let (start, answered) = (Instant::now(), self.shared.answered.notified());
         self.send_frame(Kind::Ping, 0, &[]).await;

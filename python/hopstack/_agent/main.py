@@ -128,6 +128,8 @@ class Agent:
             self._store.receive(body)
         elif kind == wire.PING:
             self._link.uplink.send(wire.PING, number)
+        elif kind == wire.CANCEL and not number:
+            raise SystemExit
         elif stream is None:
             pass
         elif kind == wire.DATA:

@@ -140,6 +140,7 @@ class Connection(ConnectionBase):
         if module and not reason:
             assignments = module.arguments[0].strip()
             interpreter = module.command.strip().removeprefix(assignments).strip()
+            self._display.vvv(f"hopstack asks for a fork of {interpreter}", host=self.target.name)
             parts = {"interpreter": os.fsencode(interpreter), "assignments": os.fsencode(assignments)}
             return self.target.call("module", {"module": {"command": command, **parts}}, data, become)
 
