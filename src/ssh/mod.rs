@@ -125,7 +125,8 @@ impl Dialer {
                 Err(Failure::Error(error)) => return Err(error),
                 Err(Failure::Needs(reason)) if login.transport == Transport::Auto => reason,
                 Err(Failure::Needs(reason)) => {
-                    return Err(Error::refused(format!("russh cannot honour {reason}; set the SSH transport to auto")));
+                    let advice = "set hopstack_ssh_transport to auto";
+                    return Err(Error::refused(format!("russh cannot honour {reason}; {advice}")));
                 }
             },
         };

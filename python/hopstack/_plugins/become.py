@@ -39,13 +39,15 @@ class Escalations:
         plugin = self._plugins[identity]
         # Some plugins run what they are given without a shell, and a user's shell may be any.
         wrapped = self._shell.join(["/bin/sh", "-c", os.fsdecode(script)])
+        # `sudo -i` lets the user's login shell expand every `$name`, quoted or not. A quote after the `$` hides it.
+        wrapped = wrapped.replace("$", "$''")
         command = type(plugin).build_become_command(plugin, wrapped, self._shell)
         if isinstance(plugin.prompt, str) and plugin._id in plugin.prompt:
             self._prompts.append(plugin.prompt.encode())
         return os.fsencode(command)
 
     def prompt(self, identity: str, printed: bytes, unfinished: list[bytes], answered: bool) -> bytes | None:
-        """The password, if it is being asked for. Only an unfinished line is a prompt, so a banner draws nothing out."""
+        """The password, if it is being asked for. Only an unfinished line is a prompt, so a banner draws out none."""
         plugin = self._plugins[identity]
         asked = plugin.expect_prompt() and any(self._is_prompt(plugin, line.strip()) for line in unfinished)
         if answered and (asked or plugin.check_incorrect_password(printed)):

@@ -149,7 +149,8 @@ CONTAINERS = {
             "ansible_docker_timeout",
             kind="integer",
             default=10,
-            **_elsewhere("docker_connection", "timeout", "ANSIBLE_TIMEOUT", "ANSIBLE_DOCKER_TIMEOUT"),
+            ini=[{"section": section, "key": "timeout"} for section in ("defaults", "docker_connection")],
+            env=[{"name": "ANSIBLE_TIMEOUT"}, {"name": "ANSIBLE_DOCKER_TIMEOUT"}],
         ),
     ),
     "podman": _container(

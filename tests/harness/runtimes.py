@@ -1,0 +1,112 @@
+"""Real container runtimes. They are installed on the one host of a lab of their own, and go down with it."""
+
+import shlex
+import subprocess
+from pathlib import Path
+
+from .lab import SCRIPTS, Lab
+from .paths import WORK
+from .scenes import script
+
+HOST = "infra1"
+DEBS = WORK / "runtimes"
+SOURCES = """\
+deb [signed-by={keys}] http://deb.debian.org/debian bookworm main
+deb [signed-by={keys}] http://deb.debian.org/debian bookworm-backports main
+"""
+PACKAGES = {
+    "docker": ["docker.io"],
+    "podman": ["podman", "crun"],
+    "lxd": ["lxd", "lxd-client"],
+    "incus": ["--target-release=bookworm-backports", "incus-base"],
+    "machinectl": ["systemd-container"],
+}
+# Overlays do not stack without end, so the runtimes keep their data on the one plain disk that the host has.
+DATA = "/var/lib/lxc/data"
+LXD = """
+    mkdir -p {data}/{tool} /var/lib/{runtime} && mount --bind {data}/{tool} /var/lib/{runtime}
+    systemctl start {runtime}
+    {tool} storage create disk dir
+    {tool} profile device add default root disk path=/ pool=disk
+    {tool} profile set default security.privileged=true security.nesting=true
+    {tool} profile set default raw.lxc='lxc.init.cmd = /bin/sleep infinity'
+    printf 'architecture: %s\\ncreation_date: 1\\n' $(uname -m) >metadata.yaml
+    tar czf metadata.tgz metadata.yaml
+    {tool} image import metadata.tgz image.tar --alias base
+    {tool} project create second -c features.images=false -c features.profiles=false
+    {tool} launch base {runtime}-box
+    {tool} launch base {runtime}-other --project second
+"""
+# Each starts a container named RUNTIME-box.
+START = {
+    "docker": """
+        systemd-run -q --service-type=notify dockerd --data-root {data}/docker --iptables=false --bridge=none \\
+            --exec-opt native.cgroupdriver=cgroupfs
+        docker import image.tar base
+        docker run -d --network none --name docker-box --hostname docker-box base sleep infinity
+    """,
+    "podman": """
+        mkdir -p {data}/podman /var/lib/containers && mount --bind {data}/podman /var/lib/containers
+        podman import image.tar base
+        podman --cgroup-manager=cgroupfs run -d --cgroups=disabled --network none --ulimit nofile=1024:1024 \\
+            --ulimit nproc=1024:1024 --name podman-box --hostname podman-box base sleep infinity
+    """,
+    "lxd": LXD.replace("{tool}", "lxc"),
+    "incus": LXD.replace("{tool}", "incus"),
+    "machinectl": """
+        mkdir machinectl-box && tar xf image.tar -C machinectl-box
+        systemd-run -q --service-type=notify systemd-nspawn --keep-unit -D {data}/machinectl-box sleep infinity
+    """,
+}
+IMAGE = """
+    mkdir -p {data} && cd {data}
+    [ -e image.tar ] || tar cf image.tar -C /opt/base --exclude=./dev/* --exclude=./var/* --exclude=./usr/share/doc \\
+        --exclude=./usr/share/locale --exclude=./usr/share/i18n --exclude=./usr/share/man .
+"""
+
+
+def download(runtime: str) -> Path:
+    """The packages that the lab's base tree lacks. apt gets a state of its own, so this machine is left as it is."""
+    debs, state = DEBS / runtime, DEBS / "apt"
+    base = subprocess.run([SCRIPTS / "base"], stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
+    stamp = debs / Path(base).name
+    if not stamp.exists():
+        for directory in (debs, state):
+            (directory / "partial").mkdir(parents=True, exist_ok=True)
+        (DEBS / "sources.list").write_text(SOURCES.format(keys="/usr/share/keyrings/debian-archive-keyring.gpg"))
+        options = {
+            "Etc::SourceList": DEBS / "sources.list",
+            "Etc::SourceParts": "-",
+            "State::Lists": state,
+            "State::status": f"{base}/root/var/lib/dpkg/status",
+            "Cache": DEBS,
+            "Cache::archives": debs,
+        }
+        apt = ["apt-get", "-qq", *(f"-oDir::{name}={value}" for name, value in options.items())]
+        subprocess.run([*apt, "update"], check=True, timeout=600)
+        install = ["install", "--download-only", "--no-install-recommends", *PACKAGES[runtime]]
+        subprocess.run([*apt, *install], check=True, timeout=1200)
+        stamp.touch()
+    return debs
+
+
+def start(lab: Lab, runtime: str) -> None:
+    steps = f"""
+        set -e
+        [ ! -e /run/started-{runtime} ] || exit 0
+        printf '#!/bin/sh\\nexit 101\\n' >/usr/sbin/policy-rc.d && chmod +x /usr/sbin/policy-rc.d
+        DEBIAN_FRONTEND=noninteractive dpkg --force-unsafe-io -i {shlex.quote(str(download(runtime)))}/*.deb
+        systemctl reload dbus
+    """
+    steps += (IMAGE + START[runtime]).format(data=DATA, runtime=runtime)
+    lab.on(HOST, f"{steps}\ntouch /run/started-{runtime}", timeout=900)
+
+
+def clients(lab: Lab, directory: Path) -> Path:
+    """A directory for PATH, whose commands make the host's runtimes look local to the deployment host."""
+    attach = shlex.join(["lxc-attach", "--clear-env", "-v", "HOME=/root", "-P", str(lab.dir / "hosts"), "-n", HOST])
+    # The original podman plugin would look for a mount on the wrong machine. It is used to a refusal.
+    no_mount = 'case " $* " in *" mount "*) exit 125;; esac'
+    for tool in ("docker", "podman", "lxc", "incus"):
+        script(directory / tool, f'{no_mount}\nexec {attach} -- /usr/bin/{tool} "$@"')
+    return directory

@@ -1,0 +1,5 @@
+//! The resolver, on inventories in memory.
+
+mod properties;
+mod rules;
+mod table;

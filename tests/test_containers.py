@@ -1,0 +1,151 @@
+"""Container connections by their usual names, against the real runtimes."""
+
+import os
+from contextlib import closing
+
+import pytest
+from harness import Lab, Player, runtimes, venv
+from harness.scenes import LANDS, ONE, TRANSFERS, blob, cases, changed, named, script, tasks
+
+USUAL = {
+    "docker": "community.docker.docker",
+    "podman": "containers.podman.podman",
+    "lxd": "community.general.lxd",
+    "incus": "community.general.incus",
+    "machinectl": "mitogen_machinectl",
+}
+
+
+def test_lxc_by_every_name(lab, play, mode, tmp_path):
+    lxc, setns = named(mode, "community.general.lxc"), named(mode, "setns")
+    tool = script(tmp_path / "attach", f'echo used >{tmp_path}/used; exec lxc-attach "$@"')
+    rows = f"""
+        aio1 ansible_connection={lxc} want=root@aio1
+        short ansible_connection={named(mode, "lxc")} ansible_host=wrong ansible_lxc_host=aio1 want=root@aio1
+        far ansible_connection={lxc} ansible_host=infra1-svc1 hopstack_via=infra1 want=root@infra1-svc1
+        near ansible_connection={setns} mitogen_container_name=aio1 mitogen_lxc_attach_path={tool} want=root@aio1
+        app ansible_connection={setns} ansible_host=infra2-svc1 mitogen_via=infra2 ansible_user=app want=app@infra2-svc1
+        [cases:vars]
+        mitogen_kind=lxc
+    """
+    play(LANDS + TRANSFERS, *blob(tmp_path), mode=mode, inventory=cases(lab, rows))
+    assert (tmp_path / "used").exists()
+
+
+def test_raw_script_copy_and_fetch_need_nothing_but_sh(lab, play, mode, tmp_path):
+    """The copy and fetch actions ask a module for checksums, so an action of our own moves the files."""
+    (tmp_path / "move.py").write_text(
+        "from ansible.plugins.action import ActionBase\n"
+        "class ActionModule(ActionBase):\n"
+        "    def run(self, tmp=None, task_vars=None):\n"
+        "        getattr(self._connection, self._task.args['how'])(*self._task.args['paths'])\n"
+        "        return {}\n"
+    )
+    blob(tmp_path)
+    text = f"""
+        - raw: echo $(id -un)@$(hostname); echo err >&2; exit 3
+          register: got
+          failed_when: got.rc != 3 or got.stdout_lines[0] != 'root@' ~ inventory_hostname
+        - script: {script(tmp_path / "who", "echo $1 $(id -un)")} word
+          become: true
+          become_user: root
+          register: got
+          failed_when: got.stdout_lines != ['word root']
+        - move: {{how: put_file, paths: [{tmp_path}/blob, "/tmp/a b"]}}
+        - move: {{how: fetch_file, paths: ["/tmp/a b", "{tmp_path}/{{{{ inventory_hostname }}}}"]}}
+        - raw: rm "/tmp/a b"
+    """
+    hide = ("mv /usr/bin/python3.11 /usr/bin/hidden", "mv /usr/bin/hidden /usr/bin/python3.11")
+    with changed(lab, "infra2", *hide), changed(lab, "infra2-svc1", *hide), changed(lab, "infra1-svc1", *hide):
+        playbook = tasks("infra2:infra2-svc1:infra1-svc1", text) + tasks("infra2-svc2", "- ping:")
+        play(playbook, mode=mode, env={"ANSIBLE_ACTION_PLUGINS": tmp_path})
+    for host in ("infra2", "infra2-svc1", "infra1-svc1"):
+        assert (tmp_path / host).read_bytes() == (tmp_path / "blob").read_bytes()
+
+
+@pytest.fixture(scope="module")
+def site(lab):
+    site, keep = Lab(f"{lab.name}-runtimes"), os.environ.get("LAB_KEEP") == "1"
+    runtimes.DEBS.mkdir(exist_ok=True)
+    try:
+        if not (keep and site.is_up()):
+            site.up(1, 0, share=(runtimes.DEBS,))
+        yield site
+    finally:
+        if not keep:
+            site.down()
+
+
+@pytest.fixture(scope="module", params=USUAL)
+def runtime(request, site):
+    runtimes.start(site, request.param)
+    return request.param
+
+
+@pytest.fixture
+def play_there(site, tmp_path):
+    path = f"{runtimes.clients(site, tmp_path)}:{venv('2.19')}/bin:{os.environ['PATH']}"
+    with closing(Player(site)) as player:
+        yield lambda *args, **options: player.play(*args, env={"PATH": path}, **options)
+
+
+@pytest.mark.slow
+def test_runtime(site, runtime, play_there, mode, tmp_path):
+    box, usual, setns = f"{runtime}-box", named(mode, USUAL[runtime]), named(mode, "setns")
+    usual = usual.replace("core.mitogen_", "core.")
+    rows = f"""
+        far ansible_connection={usual} hopstack_via=infra1 want=root@{box}
+        user ansible_connection={usual} hopstack_via=root@login ansible_user=app want=app@{box}
+        setns ansible_connection={setns} mitogen_kind={runtime} mitogen_via=login ansible_user=app want=app@{box}
+        {f"near ansible_connection={usual} want=root@{box}" if runtime != "machinectl" else ""}
+        [cases:vars]
+        ansible_host={box}
+        [others]
+        login ansible_host={ONE} ansible_user=deploy
+        absent ansible_connection={usual} hopstack_via=infra1
+    """
+    absent = """
+        - {raw: id, ignore_unreachable: true, register: got}
+        - assert: {that: [got.unreachable, "'absent (' in got.msg", "'cannot enter the container' in got.msg"]}
+    """
+    become = "- {command: id -un, become: true, become_user: app, become_method: su, register: got}\n"
+    become += "- assert: {that: got.stdout == 'app'}"
+    playbook = LANDS + TRANSFERS + tasks("absent", absent) + tasks("far", become)
+    play_there(playbook, *blob(tmp_path), mode=mode, inventory=cases(site, rows))
+
+
+OPTIONS = {
+    "docker": "ansible_docker_user=app ansible_docker_working_dir=/etc "
+    "ansible_docker_extra_args='--log-level error' ansible_docker_extra_env=\"{'MARK': 'a b'}\"",
+    "podman": "ansible_user=app ansible_podman_extra_args='--log-level error' ansible_podman_executable=podman",
+    "lxd": "ansible_user=app ansible_lxd_host=lxd-other.example ansible_lxd_project=second ansible_lxd_remote=local",
+    "incus": "ansible_user=app ansible_incus_host=incus-other.example ansible_incus_project=second",
+}
+
+
+@pytest.mark.slow
+def test_options_mean_what_they_mean_to_the_original(site, runtime, play_there, tmp_path):
+    if runtime not in OPTIONS:
+        pytest.skip("Ansible has no connection for this runtime")
+    inventory = cases(site, f"{runtime}-box ansible_connection={USUAL[runtime]} {OPTIONS[runtime]}")
+    text = """
+        - shell: echo $(id) $(hostname) ${PWD%%/ansible-moduletmp*} $HOME $PATH $MARK $(grep CapBnd /proc/self/status)
+          register: got
+        - debug: {msg: "<{{ got.stdout }}>"}
+    """
+    ours, theirs = (
+        play_there(tasks("cases", text), mode=mode, inventory=inventory).output.partition("<uid=")[2].partition(">")[0]
+        for mode in ("hopstack", "stock")
+    )
+    assert "(app)" in ours
+    assert ours == theirs
+
+    if runtime in ("lxd", "incus"):
+        playbook = tasks("cases", "- {command: id -un, register: got, failed_when: got.stdout != 'app'}")
+        foreign = ("-e", f"{runtime}_become_method=/usr/bin/su")
+        result = play_there(playbook, *foreign, inventory=inventory, fallbacks="_become_method is set", modules=False)
+        assert [call.kind for call in result.calls] == ["declined"]
+        result = play_there(
+            playbook, *foreign, "-e", "hopstack_via=infra1", inventory=inventory, expect=4, modules=False
+        )
+        assert f"has a via, which {USUAL[runtime]} cannot follow" in result.output
