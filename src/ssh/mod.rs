@@ -130,8 +130,14 @@ impl Dialer {
                 }
             },
         };
-        let master = Master::start(self, login, &config, arguments, through, reason).await?;
-        Ok((Link::System(master), persistent))
+        match (Master::start(self, login, &config, arguments, through, reason).await, through) {
+            // `ssh` met the refusal in its ProxyCommand. Asking the tunnel itself lets its owner look for another way.
+            (Err(error), Some(tunnel)) if error.message.contains("administratively prohibited") => {
+                let asked = tokio::time::timeout(config.timeout, tunnel.connect(config.host(), config.port())).await;
+                Err(asked.ok().and_then(Result::err).unwrap_or(error))
+            }
+            (master, _) => Ok((Link::System(master?), persistent)),
+        }
     }
 
     /// An unused path in the private directory. It is short, as a socket's must be.

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from typing import Any
 
 from hopstack import _core
 
 # The stock plugin adds this to the connection's timeout.
 PROMPT_GRACE = 2
+# One word in which a shell expands nothing. It may be quoted already, as stock Ansible needs for `'#1000'`.
+LITERAL = re.compile(r"""([\w@%+=:,./-]|\\.|'[^']*'|"[^"$`]*")*""")
 
 
 class Escalations:
@@ -41,7 +44,17 @@ class Escalations:
         wrapped = self._shell.join(["/bin/sh", "-c", os.fsdecode(script)])
         # `sudo -i` lets the user's login shell expand every `$name`, quoted or not. A quote after the `$` hides it.
         wrapped = wrapped.replace("$", "$''")
-        command = type(plugin).build_become_command(plugin, wrapped, self._shell)
+        options = plugin._options
+        user = str(options.get("become_user") or "")
+        if user.startswith("-"):
+            raise _core.Failed(f"become_user is {user}, which {plugin.name} could take for an option")
+        # Plugins put the user's name in their command as it is.
+        if not LITERAL.fullmatch(user):
+            plugin._options = options | {"become_user": self._shell.quote(user)}
+        try:
+            command = type(plugin).build_become_command(plugin, wrapped, self._shell)
+        finally:
+            plugin._options = options
         if isinstance(plugin.prompt, str) and plugin._id in plugin.prompt:
             self._prompts.append(plugin.prompt.encode())
         return os.fsencode(command)
