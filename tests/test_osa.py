@@ -44,7 +44,7 @@ def test_variables_and_guards(lab, play, mode):
     routes = {call.host: call.route for call in play(LANDS, mode=mode, inventory=cases(lab, ROWS)).modules}
     assert routes["via-host"] == f"ssh root@{ONE} -> lxc root@infra1-svc1"
     assert routes["via-other"] == f"ssh root@{ONE} -> ssh root@{TWO} -> lxc root@infra2-svc1"
-    assert routes["gaps"] == f"ssh ops@{ONE} -> doas to root -> lxc root@infra1-svc1"
+    assert routes["gaps"] == f"ssh ops@{ONE} -> community.general.doas to root -> lxc root@infra1-svc1"
 
 
 def test_osas_transport_with_discovery_and_no_pipelining(lab, play):

@@ -40,6 +40,9 @@ pub fn command(attach: &Attach, script: &[u8], terminal: bool) -> Result<Vec<u8>
             add(&["--all", "--root", "--wd", "--"]);
         }
     }
+    // `lxc-attach` adds a terminal, and has the outer one put a carriage return before each newline as well.
+    let single_return: &[u8] = if terminal && *runtime == Runtime::Lxc { b"stty -onlcr 2>/dev/null; " } else { b"" };
+    let script = &[single_return, script].concat()[..];
     let switches_user = matches!(runtime, Runtime::Lxd | Runtime::Incus) && user.is_some_and(|user| user != "root");
     let inside = if *login || switches_user {
         let su: &[&str] = if *login { &["su", "-l", "-c"] } else { &["su", "-c"] };
