@@ -5,6 +5,14 @@ from fixtures import FIXTURES, record, same_as_stock
 from harness import wait_for
 
 
+@pytest.fixture(autouse=True)
+def unprivileged_jobs_directories(lab):
+    """Under stock Ansible too, a job that has become an unprivileged user cannot remove the login's directory."""
+    yield
+    for name in ("infra1", "infra1-svc1"):
+        lab.on(name, "rm -rf /var/tmp/ansible-tmp-*[0-9]")
+
+
 @pytest.mark.parametrize("core", ["2.19", *(pytest.param(core, marks=pytest.mark.slow) for core in ("2.18", "2.21"))])
 def test_every_form(player, core):
     ours = same_as_stock(player, FIXTURES / "async.yml", core=core, fallbacks="async job")
