@@ -21,6 +21,9 @@ use crate::wire::message::Command;
 /// Each hop of a long route may turn out stale, one after the other.
 const ATTEMPTS: usize = 2 * crate::route::MAX_HOPS;
 
+/// Twice this many seconds must fit in the milliseconds of an agent's `poll`.
+const MAX_PATIENCE: u32 = 1_000_000;
+
 pub(super) struct Attempt<'a> {
     pub walk: Walk<'a>,
     pub outcome: Outcome,
@@ -38,7 +41,7 @@ pub async fn run(
     mut call: Call,
     mut input: Bytes,
 ) -> Result<Outcome> {
-    let patience = Duration::from_secs(call.limits.heartbeat_timeout.max(1).into());
+    let patience = Duration::from_secs(call.limits.heartbeat_timeout.clamp(1, MAX_PATIENCE).into());
     let caller = Caller { worker: peer, since: Instant::now(), patience };
     let preparation = Preparation::new(std::mem::take(&mut call.steps), &mut input);
     let walk = Walk { broker, caller: &caller, leases: Vec::new() };

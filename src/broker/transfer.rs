@@ -2,11 +2,13 @@
 
 use std::ffi::OsStr;
 use std::hash::{BuildHasher, RandomState};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use bytes::BytesMut;
+use nix::fcntl::{AT_FDCWD, AtFlags};
 use tokio::fs::File;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::mpsc;
@@ -31,7 +33,30 @@ fn failed(node: &Node, from: &[u8], to: &[u8], cause: impl std::fmt::Display) ->
     Error::failed(format!("failed to transfer file {from} to {to}: {cause}")).at(&node.label)
 }
 
+/// A file on its way. Where the system allows, it has no name until it is whole, so a killed broker leaves nothing.
 struct Partial(PathBuf);
+
+impl Partial {
+    async fn create(&self) -> std::io::Result<File> {
+        let mut options = File::options();
+        options.write(true).mode(0o600);
+        #[cfg(target_os = "linux")]
+        if let Some(directory) = self.0.parent().filter(|_| Path::new("/proc/self/fd").exists())
+            && let Ok(file) = options.clone().custom_flags(libc::O_TMPFILE).open(directory).await
+        {
+            return Ok(file);
+        }
+        options.create_new(true).open(&self.0).await
+    }
+
+    fn commit(&self, file: &File, destination: &Path) -> std::io::Result<()> {
+        if !self.0.exists() {
+            let nameless = format!("/proc/self/fd/{}", file.as_raw_fd());
+            nix::unistd::linkat(AT_FDCWD, Path::new(&nameless), AT_FDCWD, &self.0, AtFlags::AT_SYMLINK_FOLLOW)?;
+        }
+        std::fs::rename(&self.0, destination)
+    }
+}
 
 impl Drop for Partial {
     fn drop(&mut self) {
@@ -90,18 +115,20 @@ impl Attempt<'_> {
         let old = std::fs::metadata(&destination).ok();
         // A device or a pipe is written in place.
         let partial = old.as_ref().is_none_or(|old| old.is_file()).then(|| Partial(beside(&destination)));
-        let target = partial.as_ref().map_or(&destination, |partial| &partial.0);
-        let opened = File::options().write(true).create_new(partial.is_some()).mode(0o600).open(target).await;
+        let opened = match &partial {
+            Some(partial) => partial.create().await,
+            None => File::options().write(true).open(&destination).await,
+        };
         let mut file = opened.map_err(|error| failed(error.to_string()))?;
         receive(node, &mut process.output, Some(&mut file)).await?.map_err(failed)?;
         let finish = async {
             file.flush().await?;
-            let Some(Partial(partial)) = &partial else { return Ok(()) };
+            let Some(partial) = &partial else { return Ok(()) };
             // As sftp does: a new file gets the remote one's mode, and an old one keeps its own.
             let remote_mode = exit.and_then(|mut exit| exit.try_recv().ok()?.mode).unwrap_or(0o666);
             let new_mode = (remote_mode & 0o777 | 0o200) & !self.walk.broker.umask;
             file.set_permissions(old.map_or(PermissionsExt::from_mode(new_mode), |old| old.permissions())).await?;
-            std::fs::rename(partial, &destination)
+            partial.commit(&file, &destination)
         };
         Ok(finish.await.map_err(|error| failed(error.to_string()))?)
     }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use crate::hop::{Failure, Interpreter, Node, Way};
 use crate::lock;
 use crate::route::Hop;
+use crate::wire::Link;
 use crate::wire::message::Stale;
 
 /// How one place leads to the next.
@@ -76,7 +77,8 @@ impl Place {
 
         let mut last_failure = slot.dialling.lock().await;
         let tolerated = (*edge == Edge::Relay).then_some(Stale::Interpreter);
-        if let Some(place) = lock(&slot.place).clone().filter(|place| place.node.is_usable(tolerated)) {
+        let held = lock(&slot.place).clone();
+        if let Some(place) = held.filter(|place| place.node.is_usable(tolerated) && !place.has_gone_quiet()) {
             return Ok(place);
         }
         if let Some((_, failure)) = last_failure.as_ref().filter(|(when, _)| *when > arrived) {
@@ -87,6 +89,15 @@ impl Place {
             Place::new(dial.await.inspect_err(|failure| *last_failure = Some((Instant::now(), failure.clone())))?);
         *lock(&slot.place) = Some(place.clone());
         Ok(place)
+    }
+
+    /// An SSH connection has no heartbeat of its own. The agents behind it show whether it still carries anything.
+    fn has_gone_quiet(&self) -> bool {
+        matches!(self.node.way, Way::Ssh(_)) && !self.leads_to(Link::is_answering) && self.leads_to(Link::fell_silent)
+    }
+
+    pub fn leads_to(&self, test: fn(&Link) -> bool) -> bool {
+        self.node.link().is_some_and(|link| test(link)) || self.places().iter().any(|place| place.leads_to(test))
     }
 
     pub fn retire(&self, matches: impl Fn(&Edge) -> bool) {

@@ -11,6 +11,7 @@ use crate::hop::{self, Caller, Failure, Interpreter, Node, NodeTunnel, Way};
 use crate::lock;
 use crate::route::{Hop, Step};
 use crate::ssh::Login;
+use crate::wire::Link;
 use crate::wire::message::{Operation, Stale};
 
 pub type Reached = Result<Arc<Place>, Failure>;
@@ -106,7 +107,14 @@ impl Walk<'_> {
                     lock(&from.notes).forwarding_forbidden = true;
                     Err(Error::new(Kind::NotStarted, error.message).into())
                 }
-                Err(error) => Err(error.at(step).into()),
+                Err(error) => {
+                    // The bastion may be the one that does not answer, so the next task logs in there anew.
+                    let timed_out = error.kind == Kind::Unreachable && error.message.contains("timed out");
+                    if forwards && timed_out && !from.leads_to(Link::is_answering) {
+                        from.node.retired.store(true, Ordering::Relaxed);
+                    }
+                    Err(error.at(step).into())
+                }
             }
         };
         from.reach(&Edge::Hop(step.hop.clone()), &mut self.leases, dial).await

@@ -39,10 +39,12 @@ static BUNDLE: LazyLock<String> = LazyLock::new(|| {
     format!("{loader}\nBundle({},{{{files}}},{{}})", literal(loader))
 });
 
-/// Valid in any Python, so that an old one can say so. Its arguments: a name for `ps`, the marker, `LC_CTYPE`.
+/// Valid in any Python, so that an old one can say so. Its arguments: a name for `ps`, the marker,
+/// the seconds after which it stops waiting for its code, and `LC_CTYPE`.
 const FIRST_STAGE: &str = concat!(
     "import sys;sys.path[:]=[p for p in sys.path if p];import os;",
     "sys.version_info<(3,8) and os._exit(97);",
+    "__import__(\"_signal\").alarm(int(sys.argv[3]));",
     "os.isatty(0) and __import__(\"tty\").setraw(0);",
     "m=sys.modules[\"_frozen_importlib_external\"].MAGIC_NUMBER.hex();",
     "os.write(1,(\"%s: %d %s-%d\"%(sys.argv[2],os.geteuid(),m,sys.flags.optimize)+chr(10)).encode());",
@@ -63,8 +65,14 @@ pub struct Interpreter {
     pub packages: Vec<String>,
 }
 
-fn arguments(marker: &Marker) -> Vec<u8> {
-    [b" -c ", &quote(FIRST_STAGE)[..], format!(" hopstack-agent {} \"$LC_CTYPE\"", marker.stem).as_bytes()].concat()
+/// Longer than ours, so that it is the broker that reports a silence.
+fn agent_patience(caller: &Caller<'_>) -> u64 {
+    2 * caller.patience.as_secs()
+}
+
+fn arguments(marker: &Marker, caller: &Caller<'_>) -> Vec<u8> {
+    let words = format!(" hopstack-agent {} {} \"$LC_CTYPE\"", marker.stem, agent_patience(caller));
+    [b" -c ", &quote(FIRST_STAGE)[..], words.as_bytes()].concat()
 }
 
 /// An agent under whatever Python is there. Where there is none, commands go on through `parent`.
@@ -73,7 +81,7 @@ pub async fn start_relay(parent: &Arc<Node>, caller: &Caller<'_>) -> Result<Arc<
     // An agent ends with status 0 or by a signal, so these statuses mean that this Python is no use.
     let script = [
         format!("for python in {PYTHONS}; do command -v $python >/dev/null || continue; $python").as_bytes(),
-        &arguments(&marker),
+        &arguments(&marker, caller),
         b"; status=$?; case $status in 1|2|97|126|127) ;; *) exit $status;; esac; done; ",
         format!("echo {}\":\" $(id -u 2>/dev/null)", marker.stem).as_bytes(),
     ]
@@ -88,7 +96,7 @@ pub async fn start_interpreter(
     caller: &Caller<'_>,
 ) -> Result<Arc<Node>, Failure> {
     let marker = Marker::new();
-    let script = [&interpreter.command[..], &arguments(&marker)].concat();
+    let script = [&interpreter.command[..], &arguments(&marker, caller)].concat();
     let command =
         Command { command: script, environment: interpreter.environment.clone(), relay: true, ..Command::default() };
     start_agent(parent, command, marker, false, caller).await
@@ -121,8 +129,7 @@ async fn start_agent(
     let uid = words.next().and_then(|uid| uid.parse().ok());
     let Some(dialect) = words.next() else { return Ok(Node::new(Way::Shell, label, Some(parent), uid, born)) };
 
-    // Longer than ours, so that it is the broker that reports a silence.
-    let patience = 2 * caller.patience.as_secs();
+    let patience = agent_patience(caller);
     let code = match &relay {
         Some(relay) => {
             Input::Lend(frame::document(&Loan::Agent { compiled: relay.peer().dialect == dialect, patience }).into())

@@ -99,9 +99,9 @@ impl Decoder {
     /// The next whole frame in the buffer. A bad header is refused at once, without waiting for its body.
     pub fn frame(&mut self) -> Result<Option<Frame>> {
         let Some(mut header) = self.buffer.get(..HEADER) else { return Ok(None) };
-        let text = String::from_utf8_lossy(&self.buffer[..self.buffer.len().min(60)]);
         let (kind, stream, size) = (header.get_u8(), header.get_u32(), header.get_u32() as usize);
         let Some(kind) = Kind::ALL.into_iter().find(|known| *known as u8 == kind) else {
+            let text = String::from_utf8_lossy(&self.buffer[..self.buffer.len().min(60)]);
             return Err(Error::unreachable(format!("it sent {text:?} in place of a frame")));
         };
         if size > self.limit {

@@ -35,9 +35,13 @@ pub struct Link {
     _running: oneshot::Sender<()>,
 }
 
+/// Output gathers here, so that it costs no more memory than its credit, however an agent frames it.
+pub(super) type Unread = Arc<Mutex<BytesMut>>;
+
 pub(super) enum Event {
     Started,
-    Output(Output),
+    /// There is `Data` or `Stderr` to take.
+    Output(Kind, Unread),
     Exit(Exit),
     Lost(Loss),
 }
@@ -45,8 +49,15 @@ pub(super) enum Event {
 #[derive(Clone)]
 pub(super) struct Loss {
     pub message: String,
-    /// All that the agent wrote has arrived, so a request that it did not acknowledge did not start.
-    pub complete: bool,
+    pub manner: Manner,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Manner {
+    /// The agent ended by itself and all that it wrote has arrived, so what it did not acknowledge did not start.
+    Orderly,
+    Abrupt,
+    Silent,
 }
 
 struct Entry {
@@ -54,6 +65,7 @@ struct Entry {
     /// What we may still send, and what the agent may.
     our_credit: Arc<Semaphore>,
     their_credit: usize,
+    unread: [Unread; 2],
     started: bool,
 }
 
@@ -108,6 +120,14 @@ impl Link {
         lock(&self.shared.state).loss.is_some()
     }
 
+    pub fn is_answering(&self) -> bool {
+        !self.is_lost() && self.shared.silence() < self.peer().patience / 2
+    }
+
+    pub fn fell_silent(&self) -> bool {
+        lock(&self.shared.state).loss.as_ref().is_some_and(|loss| loss.manner == Manner::Silent)
+    }
+
     pub fn stale(&self) -> Option<Stale> {
         lock(&self.shared.state).stale
     }
@@ -132,7 +152,8 @@ impl Link {
             }
             state.last_stream = state.last_stream.wrapping_add(1);
             let number = state.last_stream;
-            let entry = Entry { events, our_credit: credit.clone(), their_credit: frame::WINDOW, started: false };
+            let (our_credit, unread) = (credit.clone(), Default::default());
+            let entry = Entry { events, our_credit, their_credit: frame::WINDOW, unread, started: false };
             state.streams.insert(number, entry);
             number
         };
@@ -195,8 +216,8 @@ async fn write(mut unsent: mpsc::Receiver<Input>, input: mpsc::Sender<Input>) ->
 }
 
 impl Shared {
-    fn loss(&self, cause: impl std::fmt::Display, complete: bool) -> Loss {
-        Loss { message: format!("{}: {cause}", self.peer.label), complete }
+    fn loss(&self, cause: impl std::fmt::Display, manner: Manner) -> Loss {
+        Loss { message: format!("{}: {cause}", self.peer.label), manner }
     }
 
     async fn read(&self, output: &mut mpsc::Receiver<Output>, greeted: &mut Option<oneshot::Sender<Hello>>) -> Loss {
@@ -212,17 +233,19 @@ impl Shared {
                 Output::Exit(code) => {
                     let said = String::from_utf8_lossy(&stderr);
                     let cause = format!("hopstack's agent there ended with status {code}. {}", said.trim());
-                    return self.loss(cause.trim(), decoder.buffer.is_empty());
+                    // Any other status may be that of a killed `sudo` or attach command, whose agent still runs.
+                    let orderly = code == 0 && decoder.buffer.is_empty();
+                    return self.loss(cause.trim(), if orderly { Manner::Orderly } else { Manner::Abrupt });
                 }
                 // A relay has named itself already.
-                Output::Lost(message) if self.peer.relay.is_some() => return Loss { message, complete: false },
-                Output::Lost(cause) => return self.loss(cause, false),
+                Output::Lost(message) if self.peer.relay.is_some() => return Loss { message, manner: Manner::Abrupt },
+                Output::Lost(cause) => return self.loss(cause, Manner::Abrupt),
             }
             loop {
                 match decoder.frame().and_then(|frame| frame.map(|frame| self.dispatch(frame, greeted)).transpose()) {
                     Ok(Some(())) => {}
                     Ok(None) => break,
-                    Err(error) => return self.loss(error, false),
+                    Err(error) => return self.loss(error, Manner::Abrupt),
                 }
             }
             if decoder.buffer.is_empty() {
@@ -248,12 +271,15 @@ impl Shared {
             (Kind::Data | Kind::Stderr, Some(entry)) if entry.started && !frame.body.is_empty() => {
                 let left = entry.their_credit.checked_sub(frame.body.len());
                 entry.their_credit = left.ok_or_else(|| Error::unreachable("it sent more than it had credit for"))?;
-                let output = if frame.kind == Kind::Data { Output::Stdout } else { Output::Stderr };
-                let _ = entry.events.send(Event::Output(output(frame.body)));
+                let unread = &entry.unread[usize::from(frame.kind == Kind::Stderr)];
+                if lock(unread).is_empty() {
+                    let _ = entry.events.send(Event::Output(frame.kind, unread.clone()));
+                }
+                lock(unread).extend_from_slice(&frame.body);
             }
             (Kind::Credit, Some(entry)) => {
                 let credit = frame.number()? as usize;
-                if entry.our_credit.available_permits() + credit > frame::WINDOW {
+                if entry.our_credit.available_permits().saturating_add(credit) > frame::WINDOW {
                     return Err(frame.malformed());
                 }
                 entry.our_credit.add_permits(credit);
@@ -276,21 +302,34 @@ impl Shared {
         lock(&self.state).heard.elapsed()
     }
 
+    fn ping(&self) {
+        let _ = self.outbox.try_send(Input::Data(frame::encode(Kind::Ping, 0, &[])));
+    }
+
     /// Pings keep the agent's own watch quiet, and show that a silent task's agent is alive.
     async fn watch(&self) -> Loss {
         let patience = self.peer.patience;
-        loop {
-            tokio::time::sleep((patience / 4).min(patience.saturating_sub(self.silence()))).await;
-            if self.silence() >= patience {
-                break;
-            }
-            let _ = self.outbox.try_send(Input::Data(frame::encode(Kind::Ping, 0, &[])));
-        }
         // An agent also falls silent when a relay on the way to it does.
         let relays = std::iter::successors(self.peer.relay.as_ref(), |link| link.peer().relay.as_ref());
-        let silent = relays.map(|link| &*link.shared).filter(|relay| relay.silence() > patience / 2).last();
+        let relays: Vec<_> = relays.map(|link| &*link.shared).collect();
+        let mut unanswered = 0;
+        loop {
+            let asked = Instant::now();
+            tokio::time::sleep(patience.checked_sub(self.silence()).unwrap_or(patience).min(patience / 4)).await;
+            unanswered = if lock(&self.state).heard > asked { 0 } else { unanswered + 1 };
+            // A broker that was itself held up has not been asking.
+            if self.silence() >= patience && unanswered > 2 {
+                break;
+            }
+            self.ping();
+            if unanswered > 0 {
+                // A relay may have more patience, and so be asked less often.
+                relays.iter().for_each(|relay| relay.ping());
+            }
+        }
+        let silent = relays.into_iter().rfind(|relay| relay.silence() > patience / 2);
         let cause = format!("no answer for {} seconds (hopstack_heartbeat_timeout)", patience.as_secs());
-        let loss = silent.unwrap_or(self).loss(cause, false);
+        let loss = silent.unwrap_or(self).loss(cause, Manner::Silent);
         if let Some(relay) = silent {
             relay.lose(loss.clone());
         }

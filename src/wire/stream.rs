@@ -5,9 +5,10 @@ use std::sync::Arc;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
 use super::frame::{self, Kind};
-use super::link::{Event, Link};
+use super::link::{Event, Link, Manner};
 use super::message::Exit;
 use crate::error::{self, Error, Result};
+use crate::lock;
 use crate::process::{CHUNK, Driver, Input, Output, Process};
 
 /// A request that is on its way. Dropping it cancels the request.
@@ -49,9 +50,11 @@ impl Opening {
                 Err(Error::new(error::Kind::NotStarted, format!("{label}: the agent there keeps going stale")))
             }
             Some(Event::Exit(exit)) => Ok(Some(exit)),
-            Some(Event::Lost(loss)) if loss.complete => Err(Error::new(error::Kind::NotStarted, loss.message)),
+            Some(Event::Lost(loss)) if loss.manner == Manner::Orderly => {
+                Err(Error::new(error::Kind::NotStarted, loss.message))
+            }
             Some(Event::Lost(loss)) => Err(Error::unreachable(loss.message)),
-            Some(Event::Output(_)) | None => Err(Error::unreachable(format!("{label}: the connection closed"))),
+            Some(Event::Output(..)) | None => Err(Error::unreachable(format!("{label}: the connection closed"))),
         }
     }
 
@@ -85,13 +88,16 @@ impl Opening {
         let mut consumed = 0;
         let last = loop {
             match self.inbox.recv().await {
-                Some(Event::Output(piece)) => {
-                    if let Output::Stdout(data) | Output::Stderr(data) = &piece {
-                        consumed += data.len();
-                    }
-                    let _ = output.send(piece).await;
-                    if consumed >= frame::WINDOW / 4 {
-                        self.link.grant(self.number, std::mem::take(&mut consumed)).await;
+                Some(Event::Output(kind, unread)) => {
+                    let event = if kind == Kind::Data { Output::Stdout } else { Output::Stderr };
+                    let mut data = std::mem::take(&mut *lock(&unread)).freeze();
+                    while !data.is_empty() {
+                        let piece = data.split_to(data.len().min(CHUNK));
+                        consumed += piece.len();
+                        let _ = output.send(event(piece)).await;
+                        if consumed >= frame::WINDOW / 4 {
+                            self.link.grant(self.number, std::mem::take(&mut consumed)).await;
+                        }
                     }
                 }
                 Some(Event::Exit(exit)) => {

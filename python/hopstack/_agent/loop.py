@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
 import select
 import signal
@@ -20,6 +21,7 @@ class Loop:
         self._poll = select.poll()
         self._watched: dict[int, Callable[[], None]] = {}
         self._children: dict[int, Callable[[int], None] | None] = {}
+        self._tethers: dict[int, tuple[int, int]] = {}
         self._kills: list[tuple[float, int, int]] = []
         self._wakeup, wakeup_writer = self.pipe()
         os.set_blocking(wakeup_writer, False)
@@ -71,6 +73,26 @@ class Loop:
         finally:
             os._exit(code)
 
+    def tether(self, pid: int) -> None:
+        """Has Linux end a child's process group if this process is killed before the child has exited.
+
+        This process alone holds both ends of a pipe. Whichever the kernel closes first, the other signals its owner.
+        """
+        if hasattr(fcntl, "F_SETSIG"):
+            with contextlib.suppress(OSError):
+                self._tethers[pid] = self.pipe()
+                for fd in self._tethers[pid]:
+                    fcntl.fcntl(fd, fcntl.F_SETOWN, -pid)
+                    fcntl.fcntl(fd, fcntl.F_SETSIG, signal.SIGTERM)
+                    fcntl.fcntl(fd, fcntl.F_SETFL, os.O_ASYNC)
+
+    def _untether(self, pid: int) -> None:
+        ends = self._tethers.pop(pid, ())
+        for fd in ends:
+            fcntl.fcntl(fd, fcntl.F_SETFL, 0)
+        for fd in ends:
+            os.close(fd)
+
     def kill(self, pid: int, gently: bool) -> None:
         """Ends a child's process group. A gentle end first lets it notice that its input has closed."""
         if pid in self._children:
@@ -117,6 +139,7 @@ class Loop:
             pid, status = os.waitpid(-1, os.WNOHANG)
             if not pid:
                 return
+            self._untether(pid)
             exited = self._children.pop(pid, None)
             if exited:
                 exited(128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))

@@ -6,6 +6,7 @@ import gc
 import os
 import pwd
 import select
+import signal
 import sys
 import time
 from typing import TYPE_CHECKING, Any
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 def serve(bundle: Bundle, patience: float) -> None:
     """Serves until stdin ends, a signal comes, or the broker has been silent for `patience` seconds."""
+    signal.alarm(0)
     agent = Agent(bundle, patience)
     try:
         agent.serve()
@@ -119,6 +121,9 @@ class Agent:
             except (OSError, ValueError) as error:
                 self._link.streams[number].finish(error=getattr(error, "strerror", None) or str(error))
         self._heard = time.monotonic()
+        # On a slow line, the broker's pings wait behind its data.
+        if self._heard - self._link.uplink.flushed > self._patience / 8:
+            self._link.uplink.send(wire.PING, 0)
 
     def _dispatch(self, kind: int, number: int, body: bytes) -> None:
         stream = self._link.streams.get(number)

@@ -32,6 +32,8 @@ class Child(Piped):
         finally:
             for fd in set(fds):
                 os.close(fd)
+        if not self.gentle:
+            self.link.loop.tether(self._pid)
 
     def pipes(self) -> list[int]:
         """Connects three pipes, and returns the child's ends."""

@@ -6,6 +6,7 @@ import json
 import os
 import select
 import struct
+import time
 from typing import Any, Iterator
 
 OPEN, DATA, EOF, CREDIT, CANCEL, RESIZE, FILES, LEND, PING, HELLO, STARTED, STDERR, EXIT = range(1, 14)
@@ -56,6 +57,7 @@ class Uplink:
         self._writable = select.poll()
         self._writable.register(fd, select.POLLOUT)
         self._queue: list[bytes] = []
+        self.flushed = 0.0
 
     def send(self, kind: int, stream: int, body: bytes = b"") -> None:
         self._queue += (HEADER.pack(kind, stream, len(body)), body)
@@ -63,6 +65,8 @@ class Uplink:
     def flush(self) -> None:
         rest = memoryview(b"".join(self._queue))
         self._queue.clear()
+        if rest:
+            self.flushed = time.monotonic()
         while rest:
             try:
                 rest = rest[os.write(self._fd, rest) :]

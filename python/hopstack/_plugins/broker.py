@@ -36,6 +36,7 @@ def client() -> _core.Client:
     pid = os.getpid()
     if pid in _clients:
         return _clients[pid]
+    exit_if_orphaned()
     new = _core.Client(directory(), [*_process.command("broker", directory()), str(controller()), shlex.join(helper())])
     if pid != controller():
         _clients[pid] = new
