@@ -3,6 +3,7 @@
 # make develop      build the extension in place and point the venvs at python/, for the quick loop
 # make demo         run the site playbook on the lab
 # make bench        time the workloads beside Mitogen
+# make scale        run the largest sizes that the docs state, and check their bounds
 # make conformance  run ansible-core's integration tests under stock ssh and under hopstack
 #
 # ARGS goes to pytest, the benchmark or the conformance run. HOPSTACK_WORK moves the venvs and downloads.
@@ -14,7 +15,7 @@ VENVS := $(CORES:%=$(WORK)/venv-%)
 BIN := $(WORK)/venv-2.19/bin
 COLLECTIONS := ansible/posix community/general community/docker community/library_inventory_filtering_v1 \
 	containers/podman openstack/cloud
-APT := build-essential debootstrap iproute2 lxc nftables openssh-client openssh-server python3-venv rsync sshpass sudo
+APT := build-essential debootstrap iproute2 lxc nftables openssh-client openssh-server python3-venv rsync sshpass strace sudo
 
 # Mitogen is for the benchmark. ansible-core's integration tests want passlib, and that very pexpect.
 PIP := mitogen passlib pexpect==4.8.0
@@ -34,7 +35,7 @@ PYTHON_2.21 = $(PYTHON_2.20)
 CARGO_TEST = PYO3_BUILD_EXTENSION_MODULE=1 PYO3_PYTHON=$(BIN)/python cargo test --locked --release --features bindings \
 	--tests $(addprefix --config profile.release.package.hopstack.,opt-level=0 debug-assertions=true overflow-checks=true)
 
-.PHONY: test test-all lint develop demo bench conformance setup system wheel install
+.PHONY: test test-all lint develop demo bench scale conformance setup system wheel install
 .NOTPARALLEL:
 .SECONDARY:
 
@@ -57,6 +58,9 @@ demo: system install-2.19
 
 bench: system install-2.19 install-2.21
 	$(BIN)/python -m benches.bench $(ARGS)
+
+scale: system install-2.19
+	$(BIN)/python -m benches.scale $(ARGS)
 
 conformance: system install-2.19 install-2.21
 	PYTHONPATH=tests $(BIN)/python -m conformance $(ARGS)

@@ -1,0 +1,130 @@
+"""Nothing is left behind, however a run ends."""
+
+import signal
+
+import pytest
+from harness import wait_for
+from harness.faults import (
+    ENV,
+    agents,
+    broker,
+    changed,
+    container,
+    during,
+    frozen,
+    inventory,
+    kill,
+    partial_files,
+    partitioned,
+    sleepers,
+    unfinished_file,
+)
+
+SIGNALS = pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda s: s.name)
+HOLD = "- {hosts: '%s', gather_facts: false, tasks: [direct: {run: '%s'}]}\n"
+
+
+def assert_clean(lab, run, seconds=5):
+    """Workers have the playbook's argv. A module's children have none of our names."""
+    left = []
+
+    def is_clean():
+        left[:] = [*lab.leftovers(), *lab.processes(str(run.dir), "sleep 600").values(), *partial_files(lab)]
+        return not left
+
+    try:
+        wait_for(is_clean, seconds)
+    except TimeoutError:
+        pytest.fail("\n".join(map(str, left)))
+
+
+def test_a_normal_end_leaves_only_jobs_and_daemons(lab, start, mode):
+    playbook = """
+        - hosts: infra1-svc1,infra2
+          gather_facts: false
+          tasks:
+            - copy: {content: "{{ item }}", dest: "{{ item }}", validate: grep good %s}
+              loop: [/root/good, /root/bad, /missing/directory]
+              ignore_errors: true
+            - {file: {path: /root/good, state: absent}}
+            - {shell: "sleep 7001 >/dev/null 2>&1 &", become: true, become_user: app}
+            - {command: sleep 7002, async: 120, poll: 0}
+            - {ping: , delegate_to: localhost, connection: hopstack.core.local}
+    """
+    run = start(playbook, mode=mode)
+    try:
+        run.finish().check(fallbacks=["async"])
+        wait_for(lambda: len(sleepers(lab, 7002)) == 2, 60)
+        wait_for(lambda: not lab.processes("hopstack-agent", "hopstack-broker"), 5)
+        assert len(sleepers(lab, 7001)) == len(sleepers(lab, 7002)) == 2
+    finally:
+        kill(sleepers(lab, 7001) + sleepers(lab, 7002))
+    # A job removes its own directory when it ends.
+    assert_clean(lab, run, 30)
+
+
+@SIGNALS
+def test_a_signal_during_start_up(lab, start, mode, number):
+    run = start(HOLD % ("all", "sleep 6001"), mode=mode, env=ENV)
+    during(run, lambda: broker(lab, run))
+    run.send_signal(number)
+    assert_clean(lab, run)
+
+
+@SIGNALS
+def test_a_signal_during_logins_tasks_and_transfers(lab, start, mode, number, tmp_path):
+    playbook = """
+        - hosts: cast
+          gather_facts: false
+          tasks:
+            - direct:
+                put: "{{ [pipe, 'upload'] if inventory_hostname == 'uploading' else [] }}"
+                run: trap '' TERM HUP; sleep 6001
+    """
+    cast = inventory(
+        lab,
+        working=container("infra1-svc1", ansible_become=True, ansible_become_user="app"),
+        uploading=container("infra1-svc2"),
+        logging_in=container("infra1-svc3", container_user="app"),
+        system_ssh={"ansible_host": "10.213.0.12", "hopstack_ssh_transport": "system"},
+    )
+    slow_login = changed(lab, "infra1-svc3", "echo exec sleep 6002 >~app/.bash_profile", "rm ~app/.bash_profile")
+    with slow_login, unfinished_file(tmp_path / "pipe") as pipe:
+        run = start(playbook, "-e", f"pipe={pipe}", mode=mode, inventory=cast, env=ENV)
+        during(run, lambda: len(sleepers(lab, 6001)) == 2 and sleepers(lab, 6002) and partial_files(lab))
+        assert len(lab.leftovers()) > 5
+        run.send_signal(number)
+        assert_clean(lab, run)
+
+
+def test_agents_end_when_the_controller_vanishes(lab, start):
+    heartbeat = 5
+    env = ENV | {"HOPSTACK_HEARTBEAT_TIMEOUT": heartbeat}
+    runs = [start(HOLD % ("infra1-svc1", "sleep 6001"), mode=mode, env=env) for mode in ("hopstack", "transport")]
+    during(runs[0], lambda: len(sleepers(lab, 6001)) == 2)
+    with partitioned(lab, "10.213.0.11"):
+        for run in runs:
+            run.kill()
+        assert_clean(lab, runs[0], 2 * heartbeat + 5)
+
+
+def test_the_next_run_sweeps_after_killed_processes_and_spares_a_live_run(lab, start, mode):
+    def directories():
+        return {path for path in lab.leftovers() if path.startswith("/")}
+
+    live = start(HOLD % ("infra1-svc1", "sleep 6002; ls -d ~/.ansible/tmp/ansible-tmp-*"), mode=mode, env=ENV)
+    shared = ENV | {"TMPDIR": live.dir / "tmp"}
+    during(live, lambda: sleepers(lab, 6002))
+    in_use = directories()
+
+    killed = start(HOLD % ("infra1-svc1", "sleep 6001"), mode=mode, env=shared)
+    [task] = during(killed, lambda: sleepers(lab, 6001))
+    with frozen([killed.pid, *lab.processes(str(killed.dir))]):
+        kill([agents(task)[-1], *lab.processes(f" {killed.pid} /"), *lab.processes(str(killed.dir))])
+    assert len(in_use) == 2 and len(directories()) >= 4
+
+    start(HOLD % ("infra1-svc1", "true"), mode=mode, env=shared).finish().check()
+    wait_for(lambda: directories() == in_use, 5)
+    kill(sleepers(lab, 6002))
+    live.finish().check()
+    assert_clean(lab, live)

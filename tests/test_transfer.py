@@ -1,0 +1,114 @@
+"""Transfers that are cut, that never end, or that crawl."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from harness import wait_for
+from harness.faults import (
+    CUT_SHORT,
+    ENV,
+    FILES,
+    agents,
+    broker,
+    changed,
+    container,
+    during,
+    failures,
+    inventory,
+    kill,
+    partial_files,
+    sleepers,
+    sshd_session,
+    unfinished_file,
+)
+
+
+def figure(pid, file, name):
+    return int(re.search(rf"{name}:\s*(\d+)", Path(f"/proc/{pid}/{file}").read_text())[1])
+
+
+@pytest.mark.parametrize("victim", ["sshd", "broker"])
+def test_a_cut_transfer_keeps_the_good_file(lab, start, tmp_path, victim):
+    playbook = """
+        - hosts: cast
+          gather_facts: false
+          tasks:
+            - direct: {put: "{{ put | d([]) }}", fetch: "{{ fetch | d([]) }}", run: "{{ run | d('') }}"}
+              ignore_unreachable: true
+            - shell: test "$(cat /root/good)" = good
+    """
+    good = tmp_path / "fetched/good"
+    good.parent.mkdir()
+    good.write_text("good")
+    cast = inventory(
+        lab,
+        up=container("infra1-svc1", put=f'["{tmp_path}/pipe", "/root/good"]'),
+        down=container("infra1-svc1", fetch=f'["/root/pipe", "{good}"]'),
+        source=container("infra1-svc1", run="exec 1<>/root/pipe; echo the first part; sleep 6001"),
+    )
+
+    def is_fetching():
+        files = Path(f"/proc/{broker(lab, run)}/fd").iterdir()
+        return any(os.path.realpath(file).startswith(str(good.parent)) and file.stat().st_size for file in files)
+
+    # With a writer from the start, the pipe does not end before its first part.
+    pipe = "echo good >/root/good; mkfifo /root/pipe; sleep 6002 3<>/root/pipe >/dev/null 2>&1 &"
+    with changed(lab, "infra1-svc1", pipe, "rm /root/good /root/pipe"), unfinished_file(tmp_path / "pipe"):
+        try:
+            run = start(playbook, inventory=cast, env=ENV)
+            [task] = during(run, lambda: sleepers(lab, 6001))
+            during(run, lambda: partial_files(lab) and is_fetching())
+            kill([sshd_session(task) if victim == "sshd" else broker(lab, run)])
+            assert len(failures(run.finish().check(fallbacks=CUT_SHORT).output)) == 3
+        finally:
+            kill(sleepers(lab, 6002))
+    assert list(good.parent.iterdir()) == [good] and good.read_text() == "good"
+    wait_for(lambda: not partial_files(lab) and not lab.leftovers(), 5)
+
+
+def test_bulk_transfers_and_a_stalled_one_starve_no_other_task(lab, start, tmp_path):
+    playbook = """
+        - hosts: cast
+          gather_facts: false
+          strategy: hopstack.core.free
+          tasks:
+            - direct: {put: "{{ put | d([]) }}", fetch: "{{ fetch | d([]) }}", run: "{{ run | d('') }}"}
+              when: inventory_hostname != 'small'
+            - {ping: , loop: "{{ range(5000) | list }}"}
+    """
+    cast = inventory(
+        lab,
+        up=container("infra1-svc1", put='["/dev/zero", "/dev/null"]'),
+        down=container("infra1-svc1", fetch='["/dev/zero", "/dev/null"]'),
+        stalled=container("infra1-svc1", fetch=f'["/dev/zero", "{tmp_path}/pipe"]'),
+        marker=container("infra1-svc1", run="sleep 6001"),
+        small=container("infra1-svc1"),
+    )
+    with unfinished_file(tmp_path / "pipe"):
+        run = start(playbook, inventory=cast, env=ENV)
+        [task] = during(run, lambda: sleepers(lab, 6001))
+        relays, ours = agents(task), broker(lab, run)
+        during(run, lambda: run.calls and min(figure(ours, "io", name) for name in ("rchar", "wchar")) > 64 << 20)
+        before = len(run.calls)
+        calls = during(run, lambda: run.calls[before + 20 :] and run.calls[before:])
+        assert all(call.host == "small" and call.fast and call.seconds < 3 for call in calls), calls
+        assert figure(ours, "status", "VmHWM") < 100_000
+        assert all(figure(relay, "status", "VmHWM") < 60_000 for relay in relays)
+        run.kill()
+        wait_for(lambda: not lab.leftovers(), 10)
+
+
+@pytest.mark.slow
+def test_a_slow_line_is_not_taken_for_a_silent_one(lab, play):
+    playbook = """
+        - hosts: infra1
+          gather_facts: false
+          tasks:
+            - {command: {cmd: wc -c, stdin: "{{ 'x' * 999999 }}"}, register: n, failed_when: n.stdout != '1000000'}
+    """
+    proxy = f"-o 'ProxyCommand={sys.executable} {FILES}/slow_line.py %h %p'"
+    [call] = play(playbook, env={"HOPSTACK_HEARTBEAT_TIMEOUT": 6, "ANSIBLE_SSH_COMMON_ARGS": proxy}).modules
+    assert call.seconds > 6

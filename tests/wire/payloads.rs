@@ -1,0 +1,82 @@
+//! The parser of module payloads.
+
+use std::io::{Cursor, Write};
+
+use base64::prelude::*;
+use hopstack::payload::{Archives, Wrapper};
+use proptest::collection::{btree_map, vec};
+use proptest::prelude::*;
+
+/// The lines that the parser looks for, in the layout of ansible-core 2.18 or of later versions.
+fn script(old: bool, params: &str, open_files: u64) -> Vec<u8> {
+    let params = format!("'{}'", params.replace('\\', "\\\\").replace('\'', "\\'"));
+    let body = match old {
+        true => format!(
+            "min(existing_hard, {open_files})\n    ZIPDATA = 'UEsF'\nrunpy.run_module(mod_name='a.b')\n    \
+             ANSIBALLZ_PARAMS = {params}\n"
+        ),
+        false => format!(
+            "    _ansiballz_main(\nansible_module='b',\nmodule_fqn='a.b',\nprofile='legacy',\ndate_time=0,\n\
+             rlimit_nofile={open_files},\nparams={params},\nextensions={{}},\nzip_data='UEsF',\n)\n"
+        ),
+    };
+    format!("#!/usr/bin/python3\n_ANSIBALLZ_WRAPPER = True\n{body}").into()
+}
+
+fn damaged(mut bytes: Vec<u8>, damage: &[(usize, Option<u8>)]) -> Vec<u8> {
+    for &(position, byte) in damage {
+        let position = position % bytes.len();
+        bytes.splice(position..=position, byte);
+    }
+    bytes
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn arguments_come_out_as_they_went_in(
+        old: bool,
+        params in r#"([ -~]|['"\\]|import coverage|min\(existing_hard, 1|\\n    ZIPDATA = 'x'){0,40}"#,
+        open_files: u64,
+    ) {
+        let script = script(old, &params, open_files);
+        let profile = (!old).then(|| "legacy".into());
+        let expected = Wrapper { name: "a.b".into(), profile, open_files, params, archive: b"UEsF" };
+        prop_assert_eq!(Wrapper::parse(&script), Ok(expected));
+    }
+
+    #[test]
+    fn a_truncated_script_is_refused(old: bool, missing in 2..150_usize) {
+        let script = script(old, r#"{"a": "it's"}"#, 0);
+        prop_assert!(Wrapper::parse(&script[..script.len() - missing]).is_err());
+    }
+
+    #[test]
+    fn a_damaged_script_is_parsed_or_given_a_reason(old: bool, damage in vec(any::<(usize, Option<u8>)>(), 1..4)) {
+        match Wrapper::parse(&damaged(script(old, "{}", 0), &damage)) {
+            Ok(wrapper) => prop_assert_eq!(wrapper.profile.is_none(), old),
+            Err(reason) => prop_assert!(reason.starts_with("the module")),
+        }
+    }
+
+    #[test]
+    fn an_archive_gives_its_files_or_a_reason(
+        files in btree_map("[a-z]{1,9}\\.py", vec(any::<u8>(), 0..99), 1..5),
+        damage in vec(any::<(usize, Option<u8>)>(), 1..6),
+    ) {
+        let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+        for (name, content) in &files {
+            zip.start_file(name, zip::write::SimpleFileOptions::default())?;
+            zip.write_all(content)?;
+        }
+        let whole = zip.finish()?.into_inner();
+        let read = |bytes: &[u8]| Archives::default().get("a.b", BASE64_STANDARD.encode(bytes).as_bytes());
+        let archive = read(&whole).unwrap();
+        prop_assert!(archive.files.iter().map(|file| &file.name).eq(files.keys().chain([&String::new()])));
+        match read(&damaged(whole, &damage)) {
+            Ok(other) => prop_assert!(other.files.len() <= archive.files.len()),
+            Err(reason) => prop_assert!(reason.starts_with("the module's zip file cannot be read")),
+        }
+    }
+}
