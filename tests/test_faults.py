@@ -1,5 +1,6 @@
 """A fault costs its task alone: the task ends, names the hop and is not run again, and the next one reconnects."""
 
+import resource
 import time
 from contextlib import ExitStack
 
@@ -151,3 +152,17 @@ def test_idle_hops_are_closed_and_dialled_again(lab, start):
     wait_for(lambda: lab.processes("hopstack-agent").keys() <= set(ancestors(task)), EVENTUALLY)
     kill([task])
     run.finish().check()
+
+
+def test_batches_give_their_descriptors_back(lab, start):
+    """The limit leaves room for ten logins, and for the workers of a few batches."""
+    playbook = """
+        - {hosts: cast, gather_facts: false, serial: 4, tasks: [raw: "true"]}
+        - {hosts: host0, gather_facts: false, tasks: [ping: ]}
+    """
+    hosts = {
+        f"host{n}": {"ansible_host": "10.213.0.11", "ansible_ssh_extra_args": f"-oHostKeyAlias=h{n}"} for n in range(40)
+    }
+    run = start(playbook, inventory=inventory(lab, **hosts))
+    resource.prlimit(run.pid, resource.RLIMIT_NOFILE, (64, 64))
+    assert len(run.finish(300).check().calls) == 41

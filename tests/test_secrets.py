@@ -1,13 +1,14 @@
 """Secrets stay in memory, other users stay out, and names stay data."""
 
 import json
+import os
 import secrets
 import shlex
 import subprocess
 from pathlib import Path
 
 from ansible.parsing.vault import VaultLib, VaultSecret
-from harness import wait_for
+from harness import venv, wait_for
 from harness.faults import (
     CUT_SHORT,
     ENV,
@@ -44,7 +45,7 @@ def test_a_canary_shows_nowhere(lab, start, mode, tmp_path):
         lab,
         russh=login,
         system=login | {"hopstack_ssh_transport": "system", "ansible_become_method": "doas"},
-        inside=container("infra1-svc1", **login),
+        inside=container("infra1-svc1", **login | {"ansible_host": "10.214.1.1"}),
     )
     env = {
         "ANSIBLE_LOG_PATH": "ansible.log",
@@ -53,23 +54,24 @@ def test_a_canary_shows_nowhere(lab, start, mode, tmp_path):
         "ANSIBLE_VAULT_PASSWORD_FILE": tmp_path / "password",
     }
     [sshd] = (pid for pid in lab.processes("[listener]") if "infra1" in Path(f"/proc/{pid}/cgroup").read_text())
-    with changed(lab, "infra1", f"echo ops:{canary} | chpasswd", "echo ops:ops-login | chpasswd"):
-        run = start(playbook, "-vvvvv", "-T60", "-e", f"@{tmp_path}/vault", mode=mode, inventory=cast, env=env)
-        tracing = [
-            "strace",
-            "-fqqv",
-            "-s999999",
-            "-etrace=execve",
-            f"-o{run.dir}/programs",
-            f"-p{sshd}",
-            f"-p{run.pid}",
-        ]
-        with subprocess.Popen(tracing) as strace:
-            try:
-                run.finish(300).check(fallbacks=["hopstack_enabled", CUT_SHORT])
-            finally:
-                strace.terminate()
-    programs = (run.dir / "programs").read_text()
+    strace = ["strace", "-fqqv", "-s999999", "-etrace=execve"]
+    # The filter makes tracing cheap, but would keep sudo from gaining privileges.
+    traced = shlex.join([*strace, "--seccomp-bpf", "-oprograms", f"{venv('2.19')}/bin/ansible-playbook"])
+    (tmp_path / "ansible-playbook").write_text(f'#!/bin/sh\nexec {traced} "$@"\n')
+    (tmp_path / "ansible-playbook").chmod(0o755)
+    env["PATH"] = f"{tmp_path}:{os.environ['PATH']}"
+    with (
+        changed(lab, "infra1", f"echo ops:{canary} | chpasswd", "echo ops:ops-login | chpasswd"),
+        subprocess.Popen([*strace, f"-o{tmp_path}/programs", f"-p{sshd}"]) as tracer,
+    ):
+        try:
+            wait_for(lambda: "TracerPid:\t0" not in Path(f"/proc/{sshd}/status").read_text(), 60)
+            run = start(playbook, "-vvvvv", "-T60", "-e", f"@{tmp_path}/vault", mode=mode, inventory=cast, env=env)
+            run.finish(300).check(fallbacks=["hopstack_enabled", CUT_SHORT])
+        finally:
+            tracer.terminate()
+    programs = (run.dir / "programs").read_text() + (tmp_path / "programs").read_text()
+    assert canary not in programs
     assert all(name in programs for name in ("hopstack-broker", "askpass", "/sudo", "/doas", "/lxc-attach", "/wc"))
     assert "hopstack route" in (run.dir / "ansible.log").read_text() and (run.dir / "trace.json").exists()
     assert canary not in lab.on("infra1", "journalctl --sync; journalctl -a") + lab.on("infra1-svc1", "journalctl -a")
@@ -138,26 +140,27 @@ def test_other_users_stay_out(lab, start):
 def test_names_stay_data(lab, play, mode):
     odd = "a b'c\"$(touch${IFS}sprung);`touch sprung`"
     dashed = f"-{odd}"
-    # A container and two accounts in it really have these names.
+    # A container and an account in it really have these names. No account's can start with a dash.
     store, name = shlex.quote(f"/var/lib/lxc/{dashed}"), shlex.quote(dashed)
-    accounts = [f"{user}:*:{uid}:1::/:/bin/sh" for uid, user in enumerate((odd, dashed), 4000)]
+    account = shlex.quote(f"{odd}:*:4000:1::/tmp:/bin/sh")
     create = f"""set -e
         mkdir -p {store} /var/lib/lxc/odd/delta/etc
         sed s/infra1-svc1/odd/ /var/lib/lxc/infra1-svc1/config >{store}/config
-        printf '%s\\n' {shlex.join(accounts)} | cat /opt/base/etc/passwd - >/var/lib/lxc/odd/delta/etc/passwd
+        echo {account} | cat /opt/base/etc/passwd - >/var/lib/lxc/odd/delta/etc/passwd
         lxc-start --name={name} -- /bin/sleep 600
     """
     inside = {"container_name": dashed, "physical_host": "infra1"}
     reached = {
         dashed: {"ansible_host": "10.213.0.11", "expected": "infra1 0"},
         "in_container": inside | {"expected": "odd 0"},
-        "as_user": inside | {"container_user": dashed, "expected": "odd 4001"},
+        "as_user": inside | {"container_user": odd, "expected": "odd 4000"},
         "with_become": inside | {"ansible_become": True, "ansible_become_user": odd, "expected": "odd 4000"},
     }
     refused = {
         "address": {"ansible_host": "-oProxyCommand=touch sprung"},
         "login": {"ansible_host": "10.213.0.11", "ansible_user": dashed},
         "no_container": container("infra1-svc1") | {"container_name": odd},
+        "no_user": inside | {"container_user": dashed},
         "via_user": {"ansible_host": "10.213.0.12", "hopstack_via": f"{odd}@infra1"},
         "option": inside | {"ansible_become": True, "ansible_become_method": "su", "ansible_become_user": "--login"},
     }
