@@ -107,6 +107,8 @@ class Pool:
         for worker in self._workers:
             worker.stop()
             worker.pipe.close()
+        # Each holds four descriptors, and a play with `serial` makes a pool for each batch.
+        self._workers.clear()
         self._journal.shipper.close()
 
     def _sleep(self, seconds: float) -> None:
