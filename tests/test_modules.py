@@ -150,3 +150,16 @@ def test_round_trips_and_memory(player, lab, mode, tmp_path):
         assert 1 <= trips[f"Changed {action}"] <= 3
     sizes = ours.values("Memory")
     assert max(sizes) - sizes[0] < 1_000_000
+
+
+def test_a_command_that_closes_its_terminal_is_not_hung_up_on(play):
+    playbook = """
+        - hosts: infra1
+          gather_facts: false
+          tasks:
+            - ping:
+            - raw: exec <&- >&- 2>&-; sleep 0.3; exit 7
+              register: closed
+              failed_when: closed.rc != 7
+        """
+    play(playbook)

@@ -131,7 +131,11 @@ def test_no_cache_holds_a_rendered_value_or_a_changed_file(play, tmp_path, core)
                 - include_tasks: change.yml
                   loop: [1, 2]
                 - template: {src: syntax.j2, dest: "{{ playbook_dir }}/braces"}
-                - template: {src: syntax.j2, dest: "{{ playbook_dir }}/angles", variable_start_string: "<<", variable_end_string: ">>"}
+                - template:
+                    src: syntax.j2
+                    dest: "{{ playbook_dir }}/angles"
+                    variable_start_string: "<<"
+                    variable_end_string: ">>"
             """,
         "change.yml": """
             - copy: {content: "value: {{ item }}", dest: "{{ playbook_dir }}/changing.yml"}
@@ -254,7 +258,8 @@ SNAPSHOT = """
     from ansible.plugins.callback import CallbackBase
 
     def snapshot():
-        modules = [module for name, module in list(sys.modules.items()) if name.startswith(("ansible.", "jinja2")) and ".six" not in name]
+        names = [name for name in list(sys.modules) if name.startswith(("ansible.", "jinja2")) and ".six" not in name]
+        modules = [sys.modules[name] for name in names]
         classes = [item for module in modules for item in list(vars(module).values()) if isinstance(item, type)]
         for owner in (*modules, *classes, C.config, loader.connection_loader):
             for name, value in list(vars(owner).items()):

@@ -15,9 +15,9 @@ TARGETS = """
 # Run when they are named, or with --all. Most start dozens of playbooks.
 MORE = """
     find gathering gathering_facts handler_race handlers include_import interpreter_discovery_python_delegate_facts
-    known_hosts lineinfile loop-until meta_tasks module_defaults module_precedence module_utils no_log replace run_modules set_fact
-    shell slurp stat strategy_free strategy_host_pinned strategy_linear task_ordering throttle unicode until
-    wait_for_connection
+    known_hosts lineinfile loop-until meta_tasks module_defaults module_precedence module_utils no_log replace
+    run_modules set_fact shell slurp stat strategy_free strategy_host_pinned strategy_linear task_ordering throttle
+    unicode until wait_for_connection
 """.split()  # noqa: SIM905
 
 # These hold only where `testhost` is a local connection, so that is what they get, under every engine.

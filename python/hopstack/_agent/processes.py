@@ -73,6 +73,8 @@ class Child(Piped):
 
 
 class Command(Child):
+    _master: int | None = None
+
     def run(self, request: dict[str, Any], environment: dict[bytes, bytes]) -> None:
         self.gentle = request["relay"]
         self._terminal = request["terminal"]
@@ -80,7 +82,8 @@ class Command(Child):
         if self._terminal:
             environment[b"TERM"] = self._terminal["name"].encode()
             master, slave = map(self.link.loop.own, os.openpty())
-            self.connect(os.dup(master), {master: wire.DATA})
+            self.connect(os.dup(master), {os.dup(master): wire.DATA})
+            # Held to the end: closing it hangs up on a process that has closed its terminal and not yet exited.
             self._master = master
             self.resize(struct.pack(">HH", self._terminal["columns"], self._terminal["rows"]))
             fds = [slave] * 3
@@ -105,7 +108,12 @@ class Command(Child):
 
         self.start(fds, execute)
 
+    def release(self) -> None:
+        super().release()
+        if self._master is not None:
+            os.close(self._master)
+
     def resize(self, size: bytes) -> None:
-        if self._terminal and self._master in self._outputs:
+        if self._master is not None:
             columns, rows = struct.unpack(">HH", size)
             fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))

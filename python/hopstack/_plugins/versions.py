@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 from ansible import errors
@@ -47,6 +46,6 @@ def add_key_to_agent(options: dict[str, Any]) -> str | None:
     stock = object.__new__(Connection)
     stock._options, stock._populated_agent, stock.host = options, None, options["host"]
     try:
-        return os.fspath(stock._populate_agent())
+        return str(stock._populate_agent())
     except Exception as error:
         raise errors.AnsibleAuthenticationFailure("Failed to add configured private key into ssh-agent.") from error

@@ -12,6 +12,7 @@ import os
 import threading
 import types
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 from ansible.plugins import strategy as strategy_module
@@ -48,7 +49,7 @@ class Worker:
 
 class Slot:
     def __init__(self, pool: Pool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self.make = lambda kind: kind(*args, **kwargs)
+        self.make: Callable[[Any], Any] = lambda kind: kind(*args, **kwargs)
         self.arguments = versions.worker_arguments(args, kwargs)
         self.action = self.arguments["task"].action
         self.has_result = False

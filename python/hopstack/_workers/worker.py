@@ -47,6 +47,8 @@ class Disposable(WorkerProcess):
 class Reusable(Disposable):
     jobs: Connection
     play: Any
+    _play_context: Any
+    _task_vars: dict[str, Any]
     # The main process's ends of every worker's pipe.
     inherited: list[Connection]
 

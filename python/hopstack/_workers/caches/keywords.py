@@ -1,4 +1,4 @@
-"""Shorter ways through the keywords of tasks, blocks and play contexts, which Ansible reads thousands of times a task."""
+"""Shorter ways through the keywords of tasks, blocks and play contexts, which Ansible reads very often."""
 
 from __future__ import annotations
 
@@ -80,11 +80,11 @@ def _validator(original: Callable[..., None]) -> Callable[..., None]:
         if getattr(owner, "statically_loaded", False):
             original(owner, templar)
             return
-        for name, required, plain in _plan(type(owner), owner._post_validate_object):
+        for name, required, plain in _plan(owner.__class__, owner._post_validate_object):
             value = getattr(owner, name)
             if value is None and not required:
                 continue
-            if type(value) is not plain or (plain is str and ("{" in value or value.startswith("#"))):
+            if type(value) is not plain or (isinstance(value, str) and ("{" in value or value.startswith("#"))):
                 value = owner.post_validate_attribute(name, templar=templar)
             if value is not Sentinel:
                 setattr(owner, name, value)
@@ -94,7 +94,7 @@ def _validator(original: Callable[..., None]) -> Callable[..., None]:
 
 
 def install(patches: Patches) -> None:
-    names = ("name", "hasattr", "getattr", "Sentinel", "default", "callable", "setattr")
+    names: tuple[str, ...] = ("name", "hasattr", "getattr", "Sentinel", "default", "callable", "setattr")
     patches.replace(attribute.Attribute, "__get__", _getter(False), names)
     names = ("getattr", "name", "Sentinel", "_get_parent_attribute", "AttributeError", "hasattr", "default", "callable")
     patches.replace(attribute.FieldAttribute, "__get__", _getter(True), names)

@@ -1,5 +1,4 @@
 from ansible.plugins.strategy import linear
-
 from hopstack._workers.strategy import Accelerated
 
 DOCUMENTATION = """
