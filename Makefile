@@ -89,7 +89,7 @@ $(WORK)/collections/.ready: Makefile | $(WORK)/venv-2.19/.ready
 
 wheel: $(WORK)/venv-2.19/.ready
 	rm -rf $(WORK)/wheel
-	$(BIN)/maturin build --release --locked --compatibility linux -i $(BIN)/python -o $(WORK)/wheel
+	$(BIN)/maturin build --release --locked -i $(BIN)/python -o $(WORK)/wheel
 
 install: $(CORES:%=install-%)
 

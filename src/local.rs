@@ -119,9 +119,8 @@ async fn feed(
     while let Some(next) = input.recv().await {
         match (next, &mut stdin, &master) {
             (Input::Data(data), Some(pipe), _) => {
-                if pipe.write_all(&data).await.is_err() {
-                    stdin = None;
-                }
+                let written = pipe.write_all(&data).await;
+                stdin = stdin.filter(|_| written.is_ok());
             }
             (Input::Eof, _, _) => stdin = None,
             (Input::Resize { columns, rows }, _, Some(master)) => {

@@ -96,7 +96,7 @@ def test_noise_corrupts_no_result_and_draws_out_no_password(lab, play, mode):
     assert "ops-login" not in result.output
 
 
-def test_k1_each_delegate_of_a_loop_has_its_own_method_and_password(lab, play, mode):
+def test_each_delegate_of_a_loop_has_its_own_method_and_password(lab, play, mode):
     rows = f"""
         first ansible_host={ONE} ansible_user=ops ansible_become_password=ops-login
         second ansible_host={TWO} ansible_user=ops {SU} ansible_become_password=other
@@ -116,7 +116,7 @@ def test_k1_each_delegate_of_a_loop_has_its_own_method_and_password(lab, play, m
     assert [failed_authentications(lab, host) for host in ("infra1", "infra2")] == before
 
 
-def test_k3_custom_translated_and_wrapped_prompts(lab, play):
+def test_custom_translated_and_wrapped_prompts(lab, play):
     """`wrapped` puts text around the prompt, as sudo-rs does."""
     wrapper = '#!/bin/bash\nexec sudo "${@/#\\[sudo via*/[sudo: &] Password: }"'
     rows = f"""
@@ -133,7 +133,7 @@ def test_k3_custom_translated_and_wrapped_prompts(lab, play):
         play(LANDS, "-e", "ansible_port=2222", inventory=cases(lab, rows + OPS))
 
 
-def test_k3_a_wrong_password_is_tried_once_and_gets_stocks_message(lab, start, play, mode):
+def test_a_wrong_password_is_tried_once_and_gets_stocks_message(lab, start, play, mode):
     rows = f"""
         sudo
         french ansible_port=2222
@@ -157,7 +157,7 @@ def test_k3_a_wrong_password_is_tried_once_and_gets_stocks_message(lab, start, p
     assert ours == messages(play(LANDS, "-l", ",".join(ours), mode="stock", inventory=inventory, env=env, expect=2))
 
 
-def test_k3_an_asked_password_and_a_rule_for_sh_alone_are_enough(lab, play, tmp_path):
+def test_an_asked_password_and_a_rule_for_sh_alone_are_enough(lab, play, tmp_path):
     (tmp_path / "password").write_text("ops-login\n")
     rows = f"""
         host ansible_host={ONE} ansible_user=ops ansible_become=True want=root@infra1

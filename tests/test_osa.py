@@ -61,13 +61,13 @@ def test_osas_transport_with_discovery_and_no_pipelining(lab, play):
     assert not [call for call in result.calls if call.kind == "put"]
 
 
-def test_k1_a_container_on_another_host_is_reached_by_that_hosts_address(lab, play, mode):
+def test_a_container_on_another_host_is_reached_by_that_hosts_address(lab, play, mode):
     inventory = lab.inventory.read_text().replace(f" physical_host_addr={TWO}", "")
     text = "- {command: hostname, delegate_to: infra2-svc3, register: got, failed_when: got.stdout != 'infra2-svc3'}"
     play(tasks("infra1-svc1", text), mode=mode, inventory=inventory)
 
 
-def test_k1_a_containers_name_does_not_carry_over_to_bare_metal(lab, play, mode):
+def test_a_containers_name_does_not_carry_over_to_bare_metal(lab, play, mode):
     text = f"""
         - command: hostname
           delegate_to: "{{{{ item.0 }}}}"
@@ -82,7 +82,7 @@ def test_k1_a_containers_name_does_not_carry_over_to_bare_metal(lab, play, mode)
     assert not [call.route for call in result.calls if "lxc" in call.route]
 
 
-def test_k1_a_host_and_its_container_share_a_connection_to_the_live_address(lab, play, tmp_path):
+def test_a_host_and_its_container_share_a_connection_to_the_live_address(lab, play, tmp_path):
     inventory = lab.inventory.read_text().replace(f" physical_host_addr={ONE}", "")
     env = with_names(tmp_path, f"{CONTROLLER} infra1")
     with sshd(lab, "infra1") as logged:
@@ -90,7 +90,7 @@ def test_k1_a_host_and_its_container_share_a_connection_to_the_live_address(lab,
         assert logged("Accepted publickey") == 1
 
 
-def test_k11_a_container_gets_a_login_environment_and_none_of_its_hosts(lab, play):
+def test_a_container_gets_a_login_environment_and_none_of_its_hosts(lab, play):
     home, path = lab.on("infra1-svc1", "su - -c 'echo $HOME $PATH'").split()
     text = f"""
         - {{command: env, delegate_to: infra1, register: got, failed_when: "'MARKER=host' not in got.stdout_lines"}}
@@ -104,7 +104,7 @@ def test_k11_a_container_gets_a_login_environment_and_none_of_its_hosts(lab, pla
         play(tasks("infra1-svc1", text), "-e", "ansible_port=2222")
 
 
-def test_k11_a_login_that_is_not_root_attaches_and_become_starts_from_the_container_user(lab, play, mode):
+def test_a_login_that_is_not_root_attaches_and_become_starts_from_the_container_user(lab, play, mode):
     text = f"""
         - {{command: id, register: got, failed_when: got.stdout != '{lab.on("infra1-svc1", "id app")}'}}
         - {{raw: id, become: true, ignore_errors: true, register: got}}
@@ -114,7 +114,7 @@ def test_k11_a_login_that_is_not_root_attaches_and_become_starts_from_the_contai
 
 
 @pytest.mark.parametrize("enabled", [True, False])
-def test_k11_uploads_are_inside_the_container_and_belong_to_its_user(lab, play, enabled, tmp_path):
+def test_uploads_are_inside_the_container_and_belong_to_its_user(lab, play, enabled, tmp_path):
     text = """
         - {copy: {content: text, dest: ~app/upload}, register: got}
         - assert: {that: [got.dest == '/home/app/upload', got.owner == 'app', got.group == 'app']}

@@ -85,16 +85,19 @@ def test_a_worker_is_reused_only_after_safe_plugins(play, tmp_path, safe, expect
     assert re.findall(r'"msg": "counted (.*)"', result.output) == expected
 
 
-def test_forks_and_throttle_bound_what_runs_at_once(play, tmp_path):
+@pytest.mark.parametrize("strategy", ["linear", "free"])
+def test_forks_and_throttle_bound_what_runs_at_once(play, tmp_path, strategy):
     # Each call waits until `width` are running, so it fails if fewer do, and reports if more do.
     playbook = """
         - hosts: all
           gather_facts: false
+          strategy: hopstack.core.STRATEGY
           vars:
             meet: |
               mkdir -p {{ place }} && cd {{ place }} && touch in.$$
               ls in.* | wc -l
               until [ $(ls | wc -l) -ge {{ width }} ]; do sleep 0.05; done
+              sleep {{ linger | default(0) }}
               mv in.$$ out.$$
           tasks:
             - shell: "{{ meet }}"
@@ -103,13 +106,13 @@ def test_forks_and_throttle_bound_what_runs_at_once(play, tmp_path):
               register: running
               failed_when: running.stdout | int > 3
             - shell: "{{ meet }}"
-              vars: {place: "{{ directory }}/throttle", width: 2}
+              vars: {place: "{{ directory }}/throttle", width: 2, linger: 0.5}
               throttle: 2
               timeout: 60
               register: running
               failed_when: running.stdout | int > 2
         """
-    result = play(playbook, "-vvv", "-f3", "-e", f"directory={tmp_path}", inventory=LOCAL)
+    result = play(playbook.replace("STRATEGY", strategy), "-vvv", "-f3", "-e", f"directory={tmp_path}", inventory=LOCAL)
     assert counts(result) == (8, 3)
 
 

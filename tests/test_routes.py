@@ -110,7 +110,7 @@ def test_site_on_a_mitogen_inventory(lab, play):
     assert {call.host for call in result.modules} >= set(hosts.split(","))
 
 
-def test_k1_delegating_to_its_own_container_is_no_loop_and_a_real_loop_is_named(lab, play):
+def test_delegating_to_its_own_container_is_no_loop_and_a_real_loop_is_named(lab, play):
     rows = """
         guest ansible_connection=setns mitogen_kind=lxc mitogen_via=infra1 ansible_host=infra1-svc1
         a mitogen_via=b
@@ -125,7 +125,7 @@ def test_k1_delegating_to_its_own_container_is_no_loop_and_a_real_loop_is_named(
     play(tasks("infra1", text), inventory=cases(lab, rows))
 
 
-def test_k1_a_delegate_is_not_dialled_with_the_delegating_hosts_arguments(lab, play, tmp_path):
+def test_a_delegate_is_not_dialled_with_the_delegating_hosts_arguments(lab, play, tmp_path):
     rows = f"proxied ansible_host={ONE} ansible_ssh_common_args='-o ProxyCommand=\"{proxy(tmp_path)} %h %p\"'"
     text = f"""
         - ping:
@@ -138,7 +138,7 @@ def test_k1_a_delegate_is_not_dialled_with_the_delegating_hosts_arguments(lab, p
     assert (tmp_path / "used").read_text().split() == [ONE]
 
 
-def test_k2_a_templated_via_is_a_hop_only_when_it_names_one(lab, play, mode):
+def test_a_templated_via_is_a_hop_only_when_it_names_one(lab, play, mode):
     rows = f"""
         jumps jump=True peer={ONE}
         direct jump=False peer={CONTROLLER}
@@ -150,7 +150,7 @@ def test_k2_a_templated_via_is_a_hop_only_when_it_names_one(lab, play, mode):
     play(LANDS, mode=mode, inventory=cases(lab, rows))
 
 
-def test_k11_synchronize_lands_in_the_container_and_not_on_its_host(lab, play, tmp_path):
+def test_synchronize_lands_in_the_container_and_not_on_its_host(lab, play, tmp_path):
     (tmp_path / "leaf").write_text("green")
     with changed(lab, "infra1-svc1", "", "rm -rf /srv/tree"):
         text = f"- ping:\n- ansible.posix.synchronize: {{src: {tmp_path}/, dest: /srv/tree}}"

@@ -146,7 +146,7 @@ def test_host_keys_are_checked(lab, start, mode, tmp_path):
     keygen("-F", "new", "-f", tmp_path / "known")
 
 
-def test_k2_templated_and_vaulted_credentials_at_each_level(lab, play, mode, tmp_path):
+def test_templated_and_vaulted_credentials_at_each_level(lab, play, mode, tmp_path):
     (tmp_path / "vault").write_text("open\n")
     secrets = tmp_path / "secrets.yml"
     secrets.write_text(f"{{s_user: ops, s_password: ops-login, s_port: 22, s_key: {lab.key}, s_become: app}}")
@@ -170,7 +170,7 @@ def test_k2_templated_and_vaulted_credentials_at_each_level(lab, play, mode, tmp
 
 
 @pytest.mark.parametrize("source", ["cfg", "environment"])
-def test_k2_the_interpreter_comes_from_cfg_the_environment_or_a_fact(lab, play, source, tmp_path):
+def test_the_interpreter_comes_from_cfg_the_environment_or_a_fact(lab, play, source, tmp_path):
     (tmp_path / "ansible.cfg").write_text("[defaults]\ninterpreter_python=/opt/python3\n")
     (tmp_path / "old.py").write_text(
         "#!/usr/bin/python\n# WANT_JSON\nimport json, sys\nprint(json.dumps({'python': sys.executable}))\n"
@@ -191,21 +191,21 @@ def test_k2_the_interpreter_comes_from_cfg_the_environment_or_a_fact(lab, play, 
         play(tasks("infra1", text), "-M", tmp_path, inventory=inventory, env=env, fallbacks="not a new-style")
 
 
-def test_k2_wait_for_connection_with_a_templated_interpreter(play, mode):
+def test_wait_for_connection_with_a_templated_interpreter(play, mode):
     text = "- wait_for_connection: {timeout: 30}\n- meta: reset_connection\n- wait_for_connection: {timeout: 30}"
     own = "{ansible_python_interpreter: \"{{ '/usr/bin/' ~ 'python3' }}\"}"
     result = play(tasks("infra1:infra2-svc1", text, vars=own), mode=mode)
     assert len(result.modules) == 4, "each wait is over at its first try"
 
 
-def test_k2_retries_redial(lab, play, tmp_path):
+def test_retries_redial(lab, play, tmp_path):
     command = f'ProxyCommand="{proxy(tmp_path, 2)} %h %p"'
     row = f"flaky ansible_host={ONE} want=root@infra1 ansible_ssh_extra_args='-o {command}'"
     play(LANDS, inventory=cases(lab, row), env={"ANSIBLE_SSH_RETRIES": 5})
     assert (tmp_path / "used").read_text().split() == [ONE] * 3
 
 
-def test_k2_an_encrypted_key_or_a_certificate_in_the_agent_logs_in(lab, play, tmp_path):
+def test_an_encrypted_key_or_a_certificate_in_the_agent_logs_in(lab, play, tmp_path):
     locked, signed, authority = (tmp_path / name for name in ("locked", "signed", "authority"))
     locked.write_bytes(lab.key.read_bytes())
     locked.chmod(0o600)
@@ -225,7 +225,7 @@ def test_k2_an_encrypted_key_or_a_certificate_in_the_agent_logs_in(lab, play, tm
         play(LANDS, inventory=bare(rows), env=env)
 
 
-def test_k2_a_dead_ipv6_address_falls_back_to_ipv4(lab, play, tmp_path):
+def test_a_dead_ipv6_address_falls_back_to_ipv4(lab, play, tmp_path):
     do = "ip addr add 2001:db8::1/64 dev br-lab nodad; ip neigh add 2001:db8::9 lladdr 02:00:00:00:00:09 dev br-lab"
     env = with_names(tmp_path, f"2001:db8::9 dual\n{ONE} dual")
     with changed(lab, "localhost", do, "ip neigh del 2001:db8::9 dev br-lab; ip addr del 2001:db8::1/64 dev br-lab"):
@@ -233,7 +233,7 @@ def test_k2_a_dead_ipv6_address_falls_back_to_ipv4(lab, play, tmp_path):
     assert sum(call.connect_seconds for call in result.calls) >= 3, "the dead address was tried first"
 
 
-def test_k2_a_keyless_bastion_and_a_forwarded_agent(lab, play, mode, tmp_path):
+def test_a_keyless_bastion_and_a_forwarded_agent(lab, play, mode, tmp_path):
     (tmp_path / "config").write_text("StrictHostKeyChecking no\nUserKnownHostsFile /dev/null\nForwardAgent yes\n")
     rows = f"""
         by-via hopstack_via=gate
@@ -250,7 +250,7 @@ def test_k2_a_keyless_bastion_and_a_forwarded_agent(lab, play, mode, tmp_path):
         play(LANDS + listed, mode=mode, inventory=bare(rows), env=env | {"ANSIBLE_SSH_ARGS": f"-F {tmp_path}/config"})
 
 
-def test_k2_the_remote_user_keyword_is_kept(lab, play, mode):
+def test_the_remote_user_keyword_is_kept(lab, play, mode):
     text = """
         - {command: id -un, remote_user: deploy, register: got, failed_when: got.stdout != 'deploy'}
         - {command: id -un, register: got, failed_when: got.stdout != 'ops'}

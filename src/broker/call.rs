@@ -8,12 +8,11 @@ use bytes::Bytes;
 use super::protocol::{Action, Call, Description, Outcome};
 use super::scratch::{self, Preparation, Scratch};
 use super::session::Peer;
-use super::tree::{Lease, Place};
+use super::tree::{Lease, Leases, Place};
 use super::walk::{self, Walk};
 use super::{Broker, accounts};
 use crate::error::{Error, Kind, Result};
 use crate::hop::{self, Caller, Failure, Node, Way};
-use crate::lock;
 use crate::process::{Input, Output, Process};
 use crate::wire::frame;
 use crate::wire::message::Command;
@@ -44,7 +43,8 @@ pub async fn run(
     let patience = Duration::from_secs(call.limits.heartbeat_timeout.clamp(1, MAX_PATIENCE).into());
     let caller = Caller { worker: peer, since: Instant::now(), patience };
     let preparation = Preparation::new(std::mem::take(&mut call.steps), &mut input);
-    let walk = Walk { broker, caller: &caller, leases: Vec::new() };
+    let idle_timeout = Duration::from_secs(call.limits.idle_timeout.into());
+    let walk = Walk { broker, caller: &caller, leases: Leases { held: Vec::new(), idle_timeout } };
     let mut attempt = Attempt { walk, outcome: Outcome::default(), preparation, input, call: &call, peer };
     let mut result = attempt.run(scratch).await;
     for _ in 1..ATTEMPTS {
@@ -53,7 +53,7 @@ pub async fn run(
         }
         result = attempt.run(scratch).await;
     }
-    *leases = if matches!(call.action, Action::Describe { .. }) { attempt.walk.leases } else { Vec::new() };
+    *leases = if matches!(call.action, Action::Describe { .. }) { attempt.walk.leases.held } else { Vec::new() };
     let own_become = call.escalation.as_ref().and_then(|step| step.hop.escalation());
     match result {
         Ok(()) => Ok(attempt.outcome),
@@ -118,7 +118,6 @@ impl Attempt<'_> {
     }
 
     async fn arrive(&mut self, scratch: &mut Scratch, become_once: bool) -> std::result::Result<Arc<Place>, Failure> {
-        *lock(&self.walk.broker.idle_timeout) = Duration::from_secs(self.call.limits.idle_timeout.into());
         let mut place = self.walk.follow(&self.call.route).await?;
         accounts::vacate(&mut self.walk, self.call, &self.input).await?;
         self.connected();

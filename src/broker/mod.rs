@@ -13,7 +13,7 @@ mod walk;
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use nix::sys::resource::{Resource, getrlimit};
@@ -24,7 +24,6 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
 use crate::hop::Node;
-use crate::lock;
 use crate::payload::Archives;
 use crate::ssh::Dialer;
 use tree::Place;
@@ -39,7 +38,6 @@ pub struct Broker {
     /// Shell text that starts a helper process for this broker.
     helper: String,
     max_logins: usize,
-    idle_timeout: Mutex<Duration>,
     umask: u32,
 }
 
@@ -64,7 +62,6 @@ pub fn serve(directory: PathBuf, controller: i32, helper: String) -> std::io::Re
             helper,
             // A hop holds up to four descriptors, and workers and dials need their share.
             max_logins: (descriptors / 6).clamp(8, 512),
-            idle_timeout: Mutex::new(Duration::MAX),
             umask: mask.bits() as _,
         };
         let own = directory.clone();
@@ -102,7 +99,7 @@ async fn accept(broker: Arc<Broker>, listener: UnixListener, controller: Pid) ->
                 }
             },
             Some(_) = sessions.join_next() => {}
-            _ = ticks.tick() => broker.controller.evict_idle(*lock(&broker.idle_timeout)),
+            _ = ticks.tick() => broker.controller.evict_idle(),
             _ = terminated.recv() => return Ok(()),
             () = &mut controller_ended => return Ok(()),
         }

@@ -42,10 +42,17 @@ struct Slot {
     dialling: tokio::sync::Mutex<Option<(Instant, Failure)>>,
     place: Mutex<Option<Arc<Place>>>,
     used: Mutex<Instant>,
+    idle_timeout: Mutex<Duration>,
 }
 
 /// Keeps a place from being evicted.
 pub struct Lease(Arc<Slot>);
+
+pub struct Leases {
+    pub held: Vec<Lease>,
+    /// How long each place stays once it is no longer leased.
+    pub idle_timeout: Duration,
+}
 
 impl Drop for Lease {
     fn drop(&mut self) {
@@ -67,13 +74,19 @@ impl Place {
     pub async fn reach(
         &self,
         edge: &Edge,
-        leases: &mut Vec<Lease>,
+        leases: &mut Leases,
         dial: impl Future<Output = Result<Arc<Node>, Failure>>,
     ) -> Result<Arc<Place>, Failure> {
         let arrived = Instant::now();
-        let new_slot = || Slot { dialling: Default::default(), place: Mutex::default(), used: Mutex::new(arrived) };
+        let new_slot = || Slot {
+            dialling: Default::default(),
+            place: Mutex::default(),
+            used: Mutex::new(arrived),
+            idle_timeout: Mutex::default(),
+        };
         let slot = lock(&self.children).entry(edge.clone()).or_insert_with(|| Arc::new(new_slot())).clone();
-        leases.push(Lease(slot.clone()));
+        *lock(&slot.idle_timeout) = leases.idle_timeout;
+        leases.held.push(Lease(slot.clone()));
 
         let mut last_failure = slot.dialling.lock().await;
         let tolerated = (*edge == Edge::Relay).then_some(Stale::Interpreter);
@@ -112,9 +125,24 @@ impl Place {
         idle.filter_map(|(_, slot)| Some(lock(&slot.place).as_ref()?.child(&Edge::Relay)?.node.clone())).collect()
     }
 
-    pub fn evict_idle(&self, limit: Duration) {
-        lock(&self.children).retain(|_, slot| Arc::strong_count(slot) > 1 || lock(&slot.used).elapsed() < limit);
-        self.places().iter().for_each(|place| place.evict_idle(limit));
+    pub fn evict_idle(&self) {
+        lock(&self.children)
+            .retain(|_, slot| Arc::strong_count(slot) > 1 || lock(&slot.used).elapsed() < *lock(&slot.idle_timeout));
+        self.places().iter().for_each(|place| place.evict_idle());
+    }
+
+    /// Each `environment` may need an interpreter of its own, so only the last few idle ones are kept.
+    pub fn trim_interpreters(&self) {
+        const KEPT: usize = 8;
+        let mut children = lock(&self.children);
+        let is_idle =
+            |edge: &Edge, slot: &Arc<Slot>| matches!(edge, Edge::Interpreter(_)) && Arc::strong_count(slot) == 1;
+        let mut used: Vec<_> =
+            children.iter().filter(|(edge, slot)| is_idle(edge, slot)).map(|(_, slot)| *lock(&slot.used)).collect();
+        used.sort_by_key(|used| std::cmp::Reverse(*used));
+        if let Some(too_old) = used.get(KEPT) {
+            children.retain(|edge, slot| !is_idle(edge, slot) || *lock(&slot.used) > *too_old);
+        }
     }
 
     /// Evicts the idle hops that were used longest ago, until at most `limit` hold the broker's descriptors.

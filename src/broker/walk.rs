@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use super::Broker;
-use super::tree::{Edge, Lease, Place};
+use super::tree::{Edge, Leases, Place};
 use crate::error::{Error, Kind};
 use crate::hop::{self, Caller, Failure, Interpreter, Node, NodeTunnel, Way};
 use crate::lock;
@@ -19,7 +19,7 @@ pub type Reached = Result<Arc<Place>, Failure>;
 pub struct Walk<'a> {
     pub broker: &'a Broker,
     pub caller: &'a Caller<'a>,
-    pub leases: Vec<Lease>,
+    pub leases: Leases,
 }
 
 impl Walk<'_> {
@@ -66,6 +66,7 @@ impl Walk<'_> {
         let edge = Edge::Interpreter(interpreter.clone());
         let caller = self.caller;
         let dial = async {
+            relay.trim_interpreters();
             let node = hop::start_interpreter(&relay.node, &interpreter, caller).await?;
             if let Some(link) = node.link().filter(|_| !libraries.is_empty()) {
                 let request = caller.open(&node, Operation::Preload { names: libraries });
@@ -101,7 +102,9 @@ impl Walk<'_> {
             let tunnel = Arc::new(NodeTunnel { node: from.node.clone(), helper, forbidden: false.into() });
             let through = (!matches!(from.node.way, Way::Local)).then(|| tunnel.clone() as _);
             match broker.dialer.dial(login, through).await {
-                Ok(session) => Ok(Node::new(Way::Ssh(session), step.to_string(), Some(&from.node), None, born)),
+                Ok(session) => {
+                    Ok(Node::new(Way::Ssh(Box::new(session)), step.to_string(), Some(&from.node), None, born))
+                }
                 // The next attempt has an agent there make the connection.
                 Err(error) if tunnel.forbidden.load(Ordering::Relaxed) => {
                     lock(&from.notes).forwarding_forbidden = true;

@@ -26,7 +26,7 @@ pub struct Node {
 /// How a command gets there.
 pub enum Way {
     Local,
-    Ssh(Session),
+    Ssh(Box<Session>),
     /// Wrapped in an attach or become command, which runs on the parent.
     Wrapped {
         step: Step,

@@ -33,7 +33,7 @@ def _resources() -> tuple[object, ...]:
 
 def preload(names: list[str], fingerprint: Fingerprint) -> str | None:
     """Imports the modules, and returns the reason if this process is then unfit to fork."""
-    before = _resources()
+    before, known = _resources(), set(sys.modules)
     opened: set[str] = set()
     recording = True
 
@@ -46,7 +46,8 @@ def preload(names: list[str], fingerprint: Fingerprint) -> str | None:
         with contextlib.suppress(Exception, SystemExit):
             importlib.import_module(name)
     recording = False
-    sources = {getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())}
+    added = [module for name, module in list(sys.modules.items()) if name not in known]
+    sources = {getattr(module, "__dict__", {}).get("__file__") for module in added}
     read = {path for path in opened if "__pycache__" not in path and not path.startswith(("/proc", "/sys", "/dev"))}
-    fingerprint.add(read | {path for path in sources if isinstance(path, str) and "-packages/" in path})
+    fingerprint.add(read | {path for path in sources if isinstance(path, str)})
     return None if _resources() == before else "importing it starts a thread or leaves a file open"

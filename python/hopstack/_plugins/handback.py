@@ -30,7 +30,8 @@ def to_original(connection: Any, scope: Scope) -> bool:
         return False
 
     host = scope.variables.get("inventory_hostname")
-    if any(str(via).lower() not in ("", "none") for via in scope.rendered(list(ROUTE_VARIABLES)).values()):
+    via = next(iter(scope.rendered(list(ROUTE_VARIABLES)).values()), None)
+    if via and str(via).strip().lower() not in ("", "none"):
         raise AnsibleConnectionFailure(f"{host} has a via, which {name} cannot follow, and needs that plugin: {reason}")
     Display().vvv(f"hopstack leaves this connection to {name}: {reason}", host=host)
     if path := connection.get_option("call_log"):

@@ -51,7 +51,9 @@ class Slot:
     def __init__(self, pool: Pool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.make: Callable[[Any], Any] = lambda kind: kind(*args, **kwargs)
         self.arguments = versions.worker_arguments(args, kwargs)
-        self.action = self.arguments["task"].action
+        # The free strategy counts the workers that have this task, for `throttle`.
+        self._task = self.arguments["task"]
+        self.action = self._task.action
         self.has_result = False
         self.process: Any = None
         self._pool = pool

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -12,13 +13,18 @@ from ..patches import Patches
 Facts = dict[str, Any]
 
 
+def _are_same(old: Facts, new: Facts) -> bool:
+    """By identity, since 1 equals True."""
+    return list(old) == list(new) and all(map(operator.is_, old.values(), new.values()))
+
+
 def _remembering(convert: Callable[[Facts], Facts]) -> Callable[[Facts], Facts]:
     last: dict[str, tuple[Facts, Facts]] = {}
 
     def convert_once(facts: Facts) -> Facts:
         # The name only finds the entry. It is the comparison that makes it exact.
         name = str(facts.get("ansible_nodename"))
-        if name not in last or last[name][0] != facts or name == "None":
+        if name not in last or not _are_same(last[name][0], facts):
             last[name] = dict(facts), convert(facts)
         # Interpreter discovery adds to `ansible_facts`.
         return {key: dict(value) if key == "ansible_facts" else value for key, value in last[name][1].items()}
