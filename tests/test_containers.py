@@ -148,4 +148,4 @@ def test_options_mean_what_they_mean_to_the_original(site, runtime, play_there, 
         result = play_there(
             playbook, *foreign, "-e", "hopstack_via=infra1", inventory=inventory, expect=4, modules=False
         )
-        assert f"has a via, which {USUAL[runtime]} cannot follow" in result.output
+        assert f"has hopstack_via, which {USUAL[runtime]} cannot follow" in result.output

@@ -67,6 +67,18 @@ def test_a_container_on_another_host_is_reached_by_that_hosts_address(lab, play,
     play(tasks("infra1-svc1", text), mode=mode, inventory=inventory)
 
 
+def test_a_delegate_gets_the_login_that_it_would_as_a_target(lab, play):
+    inventory = (
+        lab.inventory.read_text()
+        .replace("ansible_user=root\n", "")
+        .replace("infra2 ", "infra2 ansible_user=deploy ", 1)
+    )
+    result = play(
+        tasks("infra2-svc1", "- ping:\n- {ping: , delegate_to: infra2-svc1}"), "-u", "app", inventory=inventory
+    )
+    assert {call.route for call in result.modules} == {f"ssh deploy@{TWO} -> sudo to root -> lxc root@infra2-svc1"}
+
+
 def test_a_containers_name_does_not_carry_over_to_bare_metal(lab, play, mode):
     text = f"""
         - command: hostname

@@ -84,8 +84,8 @@ impl Inventory for PyInventory<'_> {
         self.read(found, || format!("ansible_port or another SSH option of {} is out of range", hosts[0].name))
     }
 
-    fn escalation(&self, hosts: &[Host], user: &str) -> Result<Escalation> {
-        let found = self.object.call_method1("escalation", (hosts.iter().map(name).collect::<Vec<_>>(), user));
+    fn escalation(&self, hosts: &[Host], method: Option<&str>, user: &str) -> Result<Escalation> {
+        let found = self.object.call_method1("escalation", (hosts.iter().map(name).collect::<Vec<_>>(), method, user));
         self.read(found, || format!("the become options of {}", hosts[0].name))
     }
 

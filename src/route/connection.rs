@@ -26,9 +26,7 @@ impl Connection {
             "incus" => (Self::Container(Runtime::Incus), "community.general"),
             "docker" => (Self::Container(Runtime::Docker), "community.docker"),
             "podman" => (Self::Container(Runtime::Podman), "containers.podman"),
-            "machinectl" if name == "mitogen_machinectl" || collection == "hopstack.core" => {
-                (Self::Container(Runtime::Machinectl), "")
-            }
+            "machinectl" => (Self::Container(Runtime::Machinectl), ""),
             _ => return None,
         };
         ["", "ansible.legacy", "hopstack.core", home].contains(&collection).then_some(connection)

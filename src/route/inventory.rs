@@ -19,7 +19,7 @@ pub trait Inventory {
     fn variable(&self, host: &Host, name: &str, key: Option<&str>) -> Result<Option<Value>>;
     /// Here and in `escalation`, each option comes from the first of `hosts` that sets it.
     fn login(&self, hosts: &[Host]) -> Result<Login>;
-    fn escalation(&self, hosts: &[Host], user: &str) -> Result<Escalation>;
+    fn escalation(&self, hosts: &[Host], method: Option<&str>, user: &str) -> Result<Escalation>;
     fn attach_options(&self, host: &Host, plugin: &str) -> Result<AttachOptions>;
 }
 

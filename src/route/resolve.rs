@@ -51,7 +51,7 @@ struct Visit {
     host: Host,
     /// The variable that named this host.
     reason: String,
-    /// The user to become once there, and whether a root login makes that needless.
+    /// The `[method:]user` to become once there, and whether a root login makes that needless.
     then_become: Option<(Setting, bool)>,
     /// The OpenStack-Ansible containers on this host, whose options come before its own.
     guests: Vec<Host>,
@@ -92,7 +92,8 @@ impl<'a> Walk<'a> {
         let next = self.reach(visit)?;
         let is_root = self.steps.get(position).is_some_and(|step| step.hop.user() == Some("root"));
         if let Some((user, unless_root)) = then_become.filter(|(_, unless_root)| !(*unless_root && is_root)) {
-            let hop = Hop::Become(self.inventory.escalation(&guests, &user.value)?);
+            let (method, name) = split_last(&user.value, ':');
+            let hop = Hop::Become(self.inventory.escalation(&guests, method, name)?);
             let named_by = "ansible_become_method".into();
             self.steps.insert(position, Step { hop, host, decided_by: user.origin, named_by, unless_root });
         }
@@ -117,12 +118,13 @@ impl<'a> Walk<'a> {
     fn connection(&self, variables: &Variables) -> Result<(Connection, String)> {
         let Target { connection, default_connection, .. } = *self.target;
         let own = variables.first(&["ansible_connection"])?;
-        let is_default = own.is_none() && (!variables.host.is_target || connection == default_connection);
+        // Not by name: in a loop, ansible-core 2.21 replaces the task's keyword with the plugin's full name.
+        let is_default = own.is_none() && (!variables.host.is_target || named(connection) == named(default_connection));
         let Setting { value, origin } = own.unwrap_or_else(|| match is_default {
             true => Setting { value: default_connection.into(), origin: "the default transport".into() },
             false => Setting { value: connection.into(), origin: "the connection keyword".into() },
         });
-        match Connection::from_name(&value) {
+        match named(&value) {
             Some(Connection::Ssh) if is_default => Ok((Connection::OsaSsh, origin)),
             Some(connection) => Ok((connection, origin)),
             None => {
@@ -173,7 +175,7 @@ impl<'a> Walk<'a> {
             // A local LXC container may be the user's own, which root would not find.
             None if !login || connection == Connection::Container(Runtime::Lxc) => return Ok(None),
             None => {
-                let hop = Hop::Become(self.inventory.escalation(&visit.guests, "root")?);
+                let hop = Hop::Become(self.inventory.escalation(&visit.guests, None, "root")?);
                 let controller = Host { name: "localhost".into(), is_target: false };
                 self.push(&controller, hop, as_root.0.origin, "ansible_become_method".into(), true);
                 return Ok(None);
@@ -217,19 +219,20 @@ impl<'a> Walk<'a> {
         };
         let hop = Hop::Attach(Box::new(Attach { runtime: Runtime::Lxc, name: name.value, login: true, options }));
         self.push(&visit.host, hop, visit.decided_by(name.origin.clone()), name.origin, false);
-        let via = via(&variables)?.or(visit.via).filter(|via| split_via(&via.value).1 != host.name);
+        let via = via(&variables)?.or(visit.via).filter(|via| split_last(&via.value, '@').1 != host.name);
         let then_become = Some((Setting { value: "root".into(), origin: reason.clone() }, true));
         Ok(Visit { host, reason, then_become, guests: visit.guests, address: Some(address), via })
     }
 
     fn follow(&self, via: Setting) -> Result<Visit> {
-        let (user, name) = split_via(&via.value);
+        let (user, name) = split_last(&via.value, '@');
         if !self.inventory.contains(name)? {
             return Err(Error::unreachable(format!("{} names {name:?}, which is not in the inventory", via.origin)));
         }
         let mut visit = Visit::new(Host { name: name.into(), is_target: false }, via.origin.clone());
-        visit.then_become =
-            user.map(|user| (Setting { value: user.into(), origin: via.origin.clone() }, user == "root"));
+        visit.then_become = user.filter(|user| !user.ends_with(':')).map(|user| {
+            (Setting { value: user.into(), origin: via.origin.clone() }, split_last(user, ':').1 == "root")
+        });
         Ok(visit)
     }
 }
@@ -247,11 +250,17 @@ fn via(variables: &Variables) -> Result<Option<Setting>> {
         None => variables.defined("mitogen_via", None)?,
         via => via,
     };
-    Ok(via.filter(|via| !via.value.is_empty() && !via.value.eq_ignore_ascii_case("none")))
+    Ok(via.filter(|via| !["", "none", "false"].iter().any(|direct| via.value.eq_ignore_ascii_case(direct))))
 }
 
-fn split_via(via: &str) -> (Option<&str>, &str) {
-    via.rsplit_once('@').map_or((None, via), |(user, name)| (Some(user).filter(|user| !user.is_empty()), name))
+/// A via is `[[method:]user@]host`.
+fn split_last(text: &str, mark: char) -> (Option<&str>, &str) {
+    text.rsplit_once(mark).map_or((None, text), |(first, last)| (Some(first).filter(|first| !first.is_empty()), last))
+}
+
+/// Up to 2.20, Ansible takes `smart` for `ssh`.
+fn named(connection: &str) -> Option<Connection> {
+    Connection::from_name(if connection == "smart" { "ssh" } else { connection })
 }
 
 fn setns_runtime(variables: &Variables) -> Result<Runtime> {

@@ -51,8 +51,8 @@ impl Inventory for Table {
         Ok(Login { remote_user: self.first(hosts, "ansible_user"), ..Login::default() })
     }
 
-    fn escalation(&self, hosts: &[Host], user: &str) -> Result<Escalation> {
-        let method = self.first(hosts, "ansible_become_method").unwrap_or("sudo".into());
+    fn escalation(&self, hosts: &[Host], method: Option<&str>, user: &str) -> Result<Escalation> {
+        let method = method.map(String::from).or(self.first(hosts, "ansible_become_method")).unwrap_or("sudo".into());
         Ok(Escalation { id: String::new(), method, user: user.into(), needs_terminal: false, timeout: 1 })
     }
 

@@ -13,7 +13,8 @@ from ansible.utils.display import Display
 from . import call_log, settings
 from .inventory import Scope
 
-ROUTE_VARIABLES = ("hopstack_via", "mitogen_via")
+# The original plugin would ignore these, and run the task somewhere else. The first of each pair wins.
+ROUTE_VARIABLES = (["hopstack_via", "mitogen_via"], ["hopstack_container_name", "mitogen_container_name"])
 
 
 def to_original(connection: Any, scope: Scope) -> bool:
@@ -30,9 +31,12 @@ def to_original(connection: Any, scope: Scope) -> bool:
         return False
 
     host = scope.variables.get("inventory_hostname")
-    via = next(iter(scope.rendered(list(ROUTE_VARIABLES)).values()), None)
-    if via and str(via).strip().lower() not in ("", "none"):
-        raise AnsibleConnectionFailure(f"{host} has a via, which {name} cannot follow, and needs that plugin: {reason}")
+    for variables in ROUTE_VARIABLES:
+        variable, value = next(iter(scope.rendered(variables).items()), ("", None))
+        if str(value).strip().lower() not in ("", "none", "false"):
+            raise AnsibleConnectionFailure(
+                f"{host} has {variable}, which {name} cannot follow, and needs that plugin: {reason}"
+            )
     Display().vvv(f"hopstack leaves this connection to {name}: {reason}", host=host)
     if path := connection.get_option("call_log"):
         call_log.append(path, time.time(), {"reason": reason}, host=host, task="", route=name, kind="declined")

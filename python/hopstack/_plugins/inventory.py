@@ -59,6 +59,9 @@ class Inventory:
         self._keywords = keywords
         self._delegate = delegate
         self._escalations = escalations
+        # Ansible gives a delegate the command line's user and port as variables. `vars` is from before that.
+        own = target.variables.get("vars", target.variables)
+        self._filled_in = {(None, name) for name in ("ansible_user", "ansible_port") if delegate and name not in own}
         # The target's options, where its connection has worked them out already.
         self.known: dict[str, dict[str, Any]] = {}
 
@@ -103,10 +106,10 @@ class Inventory:
         options = self._connection_options(plugin, [host])
         return {ATTACH_OPTIONS.get(name, name): options[name] for name in settings.CONTAINERS[plugin] if options[name]}
 
-    def escalation(self, hosts: Hosts, user: str) -> dict[str, Any]:
+    def escalation(self, hosts: Hosts, method: str | None, user: str) -> dict[str, Any]:
         keywords = self._keywords_for(hosts, "become_pass")
-        methods = (method for host in hosts for method in self.variable(host, "ansible_become_method", None) if method)
-        method = next(methods, None) or keywords.get("become_method") or C.DEFAULT_BECOME_METHOD
+        methods = (found for host in hosts for found in self.variable(host, "ansible_become_method", None) if found)
+        method = method or next(methods, None) or keywords.get("become_method") or C.DEFAULT_BECOME_METHOD
         plugin = become_loader.get(method)
         if not plugin:
             raise AnsibleError(f"Invalid become method specified, could not find matching plugin: '{method}'.")
@@ -154,7 +157,7 @@ class Inventory:
         scopes = [(host, self._scope(host)) for host in hosts]
         for option, names in option_variables(kind, plugin):
             for host, scope in scopes:
-                if any(scope.variables.get(name) is not None for name in names):
+                if any(scope.variables.get(name) is not None and (host, name) not in self._filled_in for name in names):
                     if host is not None or not only_gaps:
                         found |= scope.rendered(names)
                     break
