@@ -161,6 +161,11 @@ def test_names_stay_data(lab, play, mode):
         "login": {"ansible_host": "10.213.0.11", "ansible_user": dashed},
         "no_container": container("infra1-svc1") | {"container_name": odd},
         "no_user": inside | {"container_user": dashed},
+        "tunnelled": {
+            "ansible_host": odd.replace(" ", ""),
+            "hopstack_via": "infra1",
+            "hopstack_ssh_transport": "system",
+        },
         "via_user": {"ansible_host": "10.213.0.12", "hopstack_via": f"{odd}@infra1"},
         "option": inside | {"ansible_become": True, "ansible_become_method": "su", "ansible_become_user": "--login"},
     }

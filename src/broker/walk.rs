@@ -41,7 +41,14 @@ impl Walk<'_> {
         if step.unless_root && from.node.uid == Some(0) {
             return Ok(from);
         }
-        from.reach(&Edge::Hop(step.hop.clone()), &mut self.leases, async { Ok(Node::wrapped(&from.node, step)) }).await
+        let broker = self.broker;
+        let dial = async {
+            if matches!(from.node.way, Way::Local) {
+                broker.controller.make_room(broker.max_logins);
+            }
+            Ok(Node::wrapped(&from.node, step))
+        };
+        from.reach(&Edge::Hop(step.hop.clone()), &mut self.leases, dial).await
     }
 
     pub async fn relay(&mut self, hop: Arc<Place>) -> Reached {
@@ -94,14 +101,15 @@ impl Walk<'_> {
     async fn ssh(&mut self, from: Arc<Place>, step: &Step, login: &Login) -> Reached {
         let forwards = matches!(from.node.way, Way::Ssh(_)) && !lock(&from.notes).forwarding_forbidden;
         let from = if forwards { from } else { self.relay(from).await? };
-        let broker = self.broker;
+        // SSH gives up at the fourth unanswered interval, so an agent's heartbeat comes first.
+        let (broker, keepalive) = (self.broker, self.caller.patience.as_secs().div_ceil(3) as u32);
         let dial = async {
             broker.controller.make_room(broker.max_logins);
             let born = Instant::now();
             let helper = format!("{} connect {}", broker.helper, from.node.id);
             let tunnel = Arc::new(NodeTunnel { node: from.node.clone(), helper, forbidden: false.into() });
             let through = (!matches!(from.node.way, Way::Local)).then(|| tunnel.clone() as _);
-            match broker.dialer.dial(login, through).await {
+            match broker.dialer.dial(&Login { keepalive, ..login.clone() }, through).await {
                 Ok(session) => {
                     Ok(Node::new(Way::Ssh(Box::new(session)), step.to_string(), Some(&from.node), None, born))
                 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 use russh::keys::{Algorithm, HashAlg};
 use russh::{Limits, Preferred, cipher, client, compression, kex, mac};
 
-use super::Failure;
 use super::config::Config;
 use super::known_hosts::KnownHosts;
+use super::{Failure, Login};
 
 /// russh drops a connection on which more than two windows arrive while it waits for a rekey to
 /// begin. This size puts that limit above what the sockets' buffers hold.
@@ -16,11 +16,12 @@ const WINDOW: u32 = 8 << 20;
 const REKEY_BYTES: u64 = 1 << 30;
 const REKEY_SECONDS: u64 = 24 * 3600;
 
-pub fn settings(config: &Config, known: &KnownHosts) -> Result<client::Config, Failure> {
+pub fn settings(login: &Login, config: &Config, known: &KnownHosts) -> Result<client::Config, Failure> {
     let mut rekey = config.get("rekeylimit").unwrap_or_default().split(' ').map(|number| number.parse().ok());
     let mut limit = |most: u64| rekey.next().flatten().filter(|&n: &u64| n > 0).map_or(most, |n| n.min(most));
     let bytes = limit(REKEY_BYTES) as usize;
-    let interval = config.number("serveraliveinterval").filter(|&n| n > 0).map(|n| Duration::from_secs(n.into()));
+    let interval =
+        config.keepalive().or(Some(login.keepalive).filter(|&n| n > 0)).map(|n| Duration::from_secs(n.into()));
     let count = config.number("serveralivecountmax").unwrap_or(3).min(1 << 16);
     Ok(client::Config {
         preferred: preferred(config, known)?,

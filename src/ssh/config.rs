@@ -174,6 +174,11 @@ impl Config {
         Ok(expand_home(&(path + &self.expand(rest, |_| true)?)))
     }
 
+    /// `ServerAliveInterval`, unless it is off.
+    pub fn keepalive(&self) -> Option<u32> {
+        self.number("serveraliveinterval").filter(|&seconds| seconds > 0)
+    }
+
     /// A command for a shell, with `%` tokens replaced. A name that the shell would interpret is refused.
     pub fn shell_command(&self, template: &str) -> Result<String> {
         self.expand(template, |value| {

@@ -15,7 +15,7 @@ use super::pacing::{Door, Turn};
 use super::stream::Stream;
 use super::text::{CHECK_ADDRESS, forwarding_failed, os_error};
 use super::{Dialer, Failure, Login, Transport, Tunnel, algorithms, arguments, jump, support};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Result};
 use crate::local;
 use crate::process::Process;
 
@@ -36,7 +36,7 @@ pub async fn log_in(
         return Err(Failure::Needs(key));
     }
     let known = KnownHosts::load(config)?;
-    let settings = algorithms::settings(config, &known)?;
+    let settings = algorithms::settings(login, config, &known)?;
 
     let (host, port) = (config.host(), config.port());
     let (stream, turn) = if let Some(tunnel) = through {
@@ -45,7 +45,12 @@ pub async fn log_in(
     } else if let Some(chain) = config.get("proxyjump") {
         let jump = jump::shared(dialer, login, chain, is_jump).await?;
         let turn = dialer.pacer.turn(Door::Jump(chain.into(), host.into(), port)).await;
-        (forwarded(config, jump.connect(host, port)).await?, turn)
+        let mut opened = forwarded(config, jump.connect(host, port)).await;
+        // The login that others share may have been lost or gone silent since they last used it.
+        if opened.is_err() && !jump.answers().await {
+            opened = forwarded(config, jump::shared(dialer, login, chain, is_jump).await?.connect(host, port)).await;
+        }
+        (opened?, turn)
     } else if let Some(template) = config.get("proxycommand") {
         let turn = dialer.pacer.turn(Door::Proxy(template.into())).await;
         (proxy(login, config, template)?, turn)
@@ -57,14 +62,10 @@ pub async fn log_in(
     Box::pin(Connection::establish(plan, stream, turn)).await
 }
 
+/// `NotStarted` says that the way here has closed, so that the caller follows the route again.
 async fn forwarded(config: &Config, opening: impl Future<Output = Result<Process>>) -> Result<Stream> {
-    match timeout(config.timeout, opening).await {
-        Ok(Ok(process)) => Ok(Stream::process(process)),
-        // It is the way here that broke, so a redial may help.
-        Ok(Err(error)) if error.kind == Kind::NotStarted => Err(Error::unreachable(error.message)),
-        Ok(Err(error)) => Err(error),
-        Err(_) => Err(forwarding_failed(config.host(), config.port(), false, TIMED_OUT)),
-    }
+    let timed_out = |_| forwarding_failed(config.host(), config.port(), false, TIMED_OUT);
+    timeout(config.timeout, opening).await.map_err(timed_out)?.map(Stream::process)
 }
 
 fn proxy(login: &Login, config: &Config, template: &str) -> Result<Stream> {

@@ -125,6 +125,14 @@ impl Connection {
         self.handle.is_closed() || self.silent.load(Relaxed)
     }
 
+    /// A connection that does not answer counts as closed from then on.
+    pub async fn answers(&self) -> bool {
+        if !self.is_closed() && timeout(self.timeout, self.handle.send_ping()).await.is_err() {
+            self.silent.store(true, Relaxed);
+        }
+        !self.is_closed()
+    }
+
     fn gone(&self) -> Error {
         let cause =
             if self.silent.load(Relaxed) { "Timeout, server not responding".into() } else { self.state.cause() };

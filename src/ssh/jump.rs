@@ -35,8 +35,8 @@ pub fn shared<'a>(
 ) -> Pin<Box<dyn Future<Output = Outcome> + Send + 'a>> {
     Box::pin(async move {
         let login = inherited(target)?;
-        let slot =
-            lock(&dialer.jumps.0).entry((chain.into(), Login { timeout: 0, ..login.clone() })).or_default().clone();
+        let key = (chain.into(), Login { timeout: 0, keepalive: 0, ..login.clone() });
+        let slot = lock(&dialer.jumps.0).entry(key).or_default().clone();
         let asked = Instant::now();
         let mut slot = slot.lock().await;
         match (slot.connection.upgrade(), &slot.failure) {
@@ -71,6 +71,7 @@ fn inherited(target: &Login) -> Result<Login> {
         ssh_executable: target.ssh_executable.clone(),
         auth_sock: target.auth_sock.clone(),
         timeout: target.timeout,
+        keepalive: target.keepalive,
         transport: target.transport,
         ..Login::default()
     })

@@ -35,6 +35,9 @@ pub struct Login {
     /// Seconds.
     pub timeout: u32,
     pub reconnection_retries: u32,
+    /// The seconds between keepalives where `ServerAliveInterval` is 0. The broker sets it when it dials.
+    #[serde(skip)]
+    pub keepalive: u32,
     /// The worker's `SSH_AUTH_SOCK`. Ansible may set it after the broker has started.
     pub auth_sock: Option<String>,
     pub transport: Transport,

@@ -107,7 +107,7 @@ impl Dialer {
     }
 
     async fn attempt(&self, login: &Login, through: Option<&dyn Tunnel>) -> Result<(Link, bool)> {
-        let arguments = arguments::for_login(login, through)?;
+        let mut arguments = arguments::for_login(login, through)?;
         let wrapped = login.transport != Transport::Russh && support::is_wrapper(&login.ssh_executable);
         let config = if wrapped {
             // A wrapper may not know `-G`, and may take options that `ssh` does not.
@@ -130,6 +130,13 @@ impl Dialer {
                 }
             },
         };
+        if through.is_some() {
+            // `ssh` puts the name into our ProxyCommand, and before OpenSSH 9.6 does not check it.
+            config.shell_command("%h")?;
+        }
+        if config.keepalive().is_none() && login.keepalive > 0 {
+            arguments.splice(..0, ["-o".into(), format!("ServerAliveInterval={}", login.keepalive)]);
+        }
         match (Master::start(self, login, &config, arguments, through, reason).await, through) {
             // `ssh` met the refusal in its ProxyCommand. Asking the tunnel itself lets its owner look for another way.
             (Err(error), Some(tunnel)) if error.message.contains("administratively prohibited") => {

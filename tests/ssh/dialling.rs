@@ -152,6 +152,25 @@ async fn a_login_and_a_command_take_six_round_trips() {
 }
 
 #[tokio::test]
+async fn the_brokers_keepalive_applies_where_the_user_has_none() {
+    let lab = Lab::new();
+    let server = lab.server("").await;
+    let relay = Relay::to(server.port, Duration::ZERO).await;
+    let mut processes = Vec::new();
+    for transport in [Transport::Russh, Transport::System] {
+        let login = Login { port: Some(relay.port), keepalive: 1, transport, ..lab.login(&server) };
+        let mut process = lab.dial(&login).await.unwrap().spawn(b"echo ready; cat", None).await.unwrap();
+        read_until(&mut process, "ready").await;
+        processes.push(process);
+    }
+    relay.state.send_replace(State::Frozen);
+    for mut process in processes {
+        let last = next(&mut process).await;
+        assert!(matches!(&last, Output::Lost(cause) if cause.contains("not responding")), "{last:?}");
+    }
+}
+
+#[tokio::test]
 async fn keepalives_notice_a_partition_and_spare_a_silent_command() {
     let lab = Lab::new();
     let server = lab.server("").await;

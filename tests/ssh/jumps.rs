@@ -83,6 +83,17 @@ async fn a_lost_jump_host_ends_those_behind_it_and_is_dialled_anew() {
 }
 
 #[tokio::test]
+async fn a_silent_jump_host_is_dialled_anew_while_others_still_hold_it() {
+    let lab = Lab::new();
+    let server = lab.server("").await;
+    let relay = Relay::to(server.port, Duration::ZERO).await;
+    let login = Login { timeout: 2, ..jumping(&lab, &server, &format!("127.0.0.1:{}", relay.port)) };
+    let _held = lab.dial(&login).await.unwrap();
+    relay.freeze_open_connections().await;
+    assert_eq!(lab.works(&login).await, "russh");
+}
+
+#[tokio::test]
 async fn heavy_traffic_both_ways_crosses_rekeys_on_a_shared_bastion() {
     let lab = Lab::new();
     let (bastion, server) = (lab.server("LogLevel DEBUG1").await, lab.server("LogLevel DEBUG1").await);

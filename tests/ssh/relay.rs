@@ -48,6 +48,13 @@ impl Relay {
         });
         Self { port, state }
     }
+
+    /// Later connections work. The tests' runtime has one thread, so the yield lets each open one see the change.
+    pub async fn freeze_open_connections(&self) {
+        self.state.send_replace(State::Frozen);
+        tokio::task::yield_now().await;
+        self.state.send_replace(State::Open);
+    }
 }
 
 async fn copy(mut from: OwnedReadHalf, mut to: OwnedWriteHalf, delay: Duration) {
