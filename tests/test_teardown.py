@@ -84,6 +84,7 @@ def test_a_signal_during_logins_tasks_and_transfers(lab, start, mode, number, tm
     cast = inventory(
         lab,
         working=container("infra1-svc1", ansible_become=True, ansible_become_user="app"),
+        unprivileged={"ansible_host": "10.213.0.12", "ansible_user": "deploy", "ansible_become": True},
         uploading=container("infra1-svc2"),
         logging_in=container("infra1-svc3", container_user="app"),
         system_ssh={"ansible_host": "10.213.0.12", "hopstack_ssh_transport": "system"},
@@ -91,10 +92,26 @@ def test_a_signal_during_logins_tasks_and_transfers(lab, start, mode, number, tm
     slow_login = changed(lab, "infra1-svc3", "echo exec sleep 6002 >~app/.bash_profile", "rm ~app/.bash_profile")
     with slow_login, unfinished_file(tmp_path / "pipe") as pipe:
         run = start(playbook, "-e", f"pipe={pipe}", mode=mode, inventory=cast, env=ENV)
-        during(run, lambda: len(sleepers(lab, 6001)) == 2 and sleepers(lab, 6002) and partial_files(lab))
+        during(run, lambda: len(sleepers(lab, 6001)) == 3 and sleepers(lab, 6002) and partial_files(lab))
         assert len(lab.leftovers()) > 5
         run.send_signal(number)
         assert_clean(lab, run)
+
+
+def test_an_interrupted_module_removes_its_own_files(lab, start):
+    """`lineinfile` validates a file in the module's own directory. The other worker is idle."""
+    playbook = """
+        - hosts: infra1-svc1,infra2
+          gather_facts: false
+          tasks:
+            - lineinfile: {path: /etc/hosts, line: new, validate: "sh -c 'sleep 6001' %s"}
+              when: inventory_hostname != 'infra2'
+    """
+    run = start(playbook)
+    during(run, lambda: sleepers(lab, 6001))
+    assert any("ansible-moduletmp" in path for path in lab.leftovers())
+    run.send_signal(signal.SIGINT)
+    assert_clean(lab, run)
 
 
 def test_agents_end_when_the_controller_vanishes(lab, start):

@@ -30,6 +30,7 @@ static BUNDLE: LazyLock<String> = LazyLock::new(|| {
         "store",
         "libraries",
         "task",
+        "rehearsal",
         "warmth",
         "modules",
         "main"

@@ -8,6 +8,7 @@ import gc
 import io
 import os
 import runpy
+import signal
 import sys
 import time
 from typing import Any
@@ -40,7 +41,21 @@ def run(request: dict[str, Any], params: bytes, root: str, report: bool) -> int:
     return code or 0
 
 
+def _clean_up_when_ended() -> None:
+    """Under stock Ansible an interrupted module runs on, and so removes its own temporary files."""
+    pid = os.getpid()
+
+    def end(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        if os.getpid() == pid:
+            atexit._run_exitfuncs()
+        os.kill(os.getpid(), number)
+
+    signal.signal(signal.SIGTERM, end)
+
+
 def _enter(request: dict[str, Any], root: str) -> None:
+    _clean_up_when_ended()
     for name, value in request["environment"]:
         os.environb[bytes(name)] = bytes(value)
     time.tzset()

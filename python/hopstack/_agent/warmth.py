@@ -9,6 +9,7 @@ import importlib
 import sys
 from typing import Any
 
+from .rehearsal import rehearse
 from .store import File, Importer
 
 # None of these looks at the machine, or warns, when it is imported, beyond what the fingerprint covers.
@@ -65,6 +66,10 @@ class Warmth:
             sys.meta_path.insert(0, self._importer)
             _allow_vfork()
         calls = self._calls[digest] = self._calls.get(digest, 0) + 1
+        if sum(self._calls.values()) == 2:
+            rehearse()
+            gc.collect()
+            gc.freeze()
         if calls <= 2 and self._agrees(files):
             gc.disable()
             self._import(files) if calls == 1 else self._load(files)
