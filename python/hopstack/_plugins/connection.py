@@ -11,7 +11,7 @@ from ansible import constants as C
 from ansible.errors import AnsibleError, AnsibleFileNotFound
 from ansible.plugins.connection import ConnectionBase
 
-from . import handback, settings, synchronize, versions
+from . import handback, invitation, settings, synchronize, versions
 from .commands import Built, Recorder
 from .inventory import Scope
 from .target import Result, Target
@@ -53,6 +53,8 @@ class Connection(ConnectionBase):
     def _resolve_option_variables(self, variables: dict[str, Any], templar: Any) -> dict[str, Any]:
         """Called for each task and each loop item, with the delegate's variables under `delegate_to`."""
         self.close()
+        if not self.requested:
+            invitation.send()
         # From 2.21 on, `update_vars` writes to this very dict.
         self._scope = Scope(dict(variables), templar)
         if handback.to_original(self, self._scope):

@@ -1,0 +1,50 @@
+"""What the main process does for a play, so that its workers start with the work done."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+from collections.abc import Iterator
+
+from ansible.plugins.loader import action_loader, become_loader, connection_loader, shell_loader
+
+from hopstack._plugins import settings, versions
+
+from . import versions as worker_versions
+from .patches import Patches
+
+_plays: list[Patches] = []
+
+
+def are_on() -> bool:
+    return bool(_plays)
+
+
+@contextlib.contextmanager
+def for_one_play() -> Iterator[Patches]:
+    patches = Patches()
+    _plays.append(patches)
+    try:
+        if versions.KNOWN and settings.value("caches"):
+            from . import caches, lean_stat
+
+            caches.install(patches)
+            lean_stat.install(patches)
+        _preload()
+        # The inventory and the playbook live as long as the play, so collections need not visit them.
+        gc.freeze()
+        yield patches
+    finally:
+        gc.unfreeze()
+        _plays.pop().undo()
+
+
+def _preload() -> None:
+    """Loads here, once, what every worker would otherwise load for itself."""
+    for plugin in ("ssh", "local"):
+        connection_loader.get(f"hopstack.core.{plugin}", class_only=True)
+    shell_loader.get("sh", class_only=True)
+    become_loader.get("sudo", class_only=True)
+    action_loader.get("ansible.legacy.normal", class_only=True)
+    if versions.KNOWN:
+        worker_versions.preload()
