@@ -56,6 +56,7 @@ def test_methods_passwords_flags_and_users(lab, play, mode, tmp_path):
         su-login {SU} ansible_become_flags=- ansible_user=deploy ansible_become_user=ops want=ops@infra1
         doas {DOAS}
         doas-free {DOAS} ansible_user=deploy ansible_become_password= ansible_become_user=app want=app@infra1
+        sudosu ansible_become_method=community.general.sudosu ansible_sudosu_alt_method=yes
         inside {GUEST} container_user=ops
     """
     transfers = TRANSFERS.replace("~/", "/var/tmp/")

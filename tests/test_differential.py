@@ -16,6 +16,12 @@ def cases():
         yield pytest.param(seed, "jsonfile" if seed < 7 else "memory", core, marks=pytest.mark.slow)
 
 
+def stored(path):
+    """From 2.19 on, a fact cache's file holds its JSON as text."""
+    facts = json.loads(path.read_text())
+    return json.loads(facts["__payload__"]) if "__payload__" in facts else facts
+
+
 @pytest.mark.parametrize(("seed", "cache", "core"), list(cases()))
 def test_same_events(play, tmp_path, seed, cache, core):
     playbook = Generator(seed, tmp_path).write(length=12)
@@ -33,7 +39,7 @@ def test_same_events(play, tmp_path, seed, cache, core):
         events = defaultdict(list)
         for host, *event in map(json.loads, log.read_text().splitlines()):
             events[host].append(event)
-        seen[mode] = result.rc, dict(events), sorted(path.name for path in facts.glob("*"))
+        seen[mode] = result.rc, dict(events), {path.name: stored(path) for path in facts.glob("*")}
 
     assert seen["hopstack"] == seen["stock"]
     assert all(len(seen["stock"][1][host]) > 40 for host in HOSTS[:3])

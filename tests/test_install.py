@@ -51,7 +51,7 @@ def empty(tmp_path):
 
 
 def test_wheel_is_abi3_and_holds_the_whole_collection():
-    assert "-cp311-abi3-" in wheel().name
+    assert "-cp311-abi3-manylinux_" in wheel().name
     with ZipFile(wheel()) as archive:
         packed = {Path(name) for name in archive.namelist()}
     sources = (path for path in (ROOT / "python").rglob("*") if path.suffix in (".py", ".yml", ".json", ".txt"))

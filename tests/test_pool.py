@@ -156,6 +156,53 @@ def test_no_cache_holds_a_rendered_value_or_a_changed_file(play, tmp_path, core)
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)
+def test_one_worker_sees_what_each_fork_would(play, tmp_path, core):
+    files = {
+        "play.yml": """
+            - hosts: h1
+              gather_facts: false
+              tasks:
+                - debug: {msg: "{{ hostvars.h2.late | d('none') }} {{ hostvars.h3.ansible_facts }}"}
+                - copy: {content: "late: 1", dest: "{{ playbook_dir }}/host_vars/h2.yml"}
+                - command: ansible -i {{ inventory_file }} h3 -m set_fact -a 'cacheable=yes stored={{ item }}'
+                  loop: [a, b]
+                  changed_when: hostvars.h3.ansible_facts.stored is defined
+                - assert: {that: [hostvars.h2.late == 1, hostvars.h3.ansible_facts.stored == 'b']}
+                - {ping: , delegate_to: 127.0.0.1}
+                - {set_fact: {given: 1}, delegate_to: localhost, delegate_facts: true}
+                - assert: {that: hostvars.localhost.given == 1}
+                - add_host: {name: h1, added: 1}
+                - assert: {that: added == 1}
+                - include_tasks: later.yml
+                - assert: {that: answer.ping == 'grouped'}
+            """,
+        "host_vars/h1.yml": "{}",
+        "later.yml": "[{ping: , register: answer, module_defaults: {group/acme.set.all: {data: grouped}}}]",
+        "collections/ansible_collections/acme/set/meta/runtime.yml": "action_groups: {all: [ansible.builtin.ping]}",
+    }
+    for mode in ("stock", "hopstack"):
+        env = {"ANSIBLE_CACHE_PLUGIN": "jsonfile", "ANSIBLE_CACHE_PLUGIN_CONNECTION": tmp_path / f"facts-{mode}"}
+        play(write(tmp_path / mode, files), "-f1", inventory=LOCAL, mode=mode, env=env, core=core)
+
+
+@pytest.mark.parametrize(("safe", "expected"), [("", (8, 8)), ("stamp", (8, 1))], ids=["unknown", "safe"])
+def test_an_unknown_vars_plugin_is_asked_in_the_main_process(play, tmp_path, safe, expected):
+    files = {
+        "vars_plugins/stamp.py": """
+            import os
+            from ansible.plugins.vars import BaseVarsPlugin
+            class VarsModule(BaseVarsPlugin):
+                def get_vars(self, loader, path, entities):
+                    return {"asked_in": os.getpid()}
+            """,
+        "play.yml": "[{hosts: all, gather_facts: false, tasks: [ping: , debug: {msg: 'in {{ asked_in }}'}]}]",
+    }
+    result = play(write(tmp_path, files), "-vvv", "-f1", inventory=LOCAL, env={"HOPSTACK_SAFE_PLUGINS": safe})
+    assert counts(result) == expected
+    assert ("the vars plugin stamp is not in safe_plugins" in result.output) == (not safe)
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
 def test_vaulted_values_reach_a_worker_that_is_older_than_they_are(play, tmp_path, core):
     password = write(tmp_path, {"password": "the-vault-password"}).with_name("password")
     encrypt = [

@@ -38,6 +38,8 @@ def recorder(event):
 
 for event in ("on_ok", "on_failed", "on_skipped", "item_on_ok", "item_on_failed", "item_on_skipped", "retry"):
     setattr(CallbackModule, "v2_runner_" + event, recorder(event))
+CallbackModule.v2_playbook_on_notify = lambda self, handler, host: write(host.name, "notify", handler.get_name())
+CallbackModule.v2_playbook_on_stats = lambda self, stats: [write(h, stats.summarize(h)) for h in stats.processed]
 CallbackModule.v2_runner_on_start = lambda self, host, task: write(host.name, "start", task.get_name())
 """
 
@@ -142,7 +144,8 @@ class Generator:
 
     def flat_add_host(self):
         name = self.random.choice((*HOSTS, "five"))
-        return {"add_host": {"name": name, "groups": "added", "number": 5, self.name(): self.unique()}}
+        groups = self.random.choice(({}, {"groups": "added"}))
+        return {"add_host": {"name": name, **groups, "number": 5, self.name(): self.unique()}}
 
     def flat_group_by(self):
         return {"group_by": {"key": f"{self.unique()}_{{{{ number | int % 2 }}}}"}, "changed_when": False}
@@ -170,6 +173,10 @@ class Generator:
         path = self.file(f"{self.unique()}.yml", self.tasks(1, depth))
         loop = {"loop": ["x", "y"], "loop_control": {"loop_var": self.unique()}}
         return {"include_tasks": str(path), "vars": {"parameter": self.unique()}, "when": self.some_hosts(), **loop}
+
+    def nested_import(self, depth):
+        path = self.file(f"{self.unique()}.yml", self.tasks(1, depth))
+        return {"import_tasks": str(path), "vars": {"parameter": self.unique()}, "when": self.some_hosts()}
 
     def nested_role(self, depth):
         role, dependency = self.unique(), self.unique()

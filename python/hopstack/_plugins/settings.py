@@ -71,7 +71,7 @@ STRATEGY = {
         "safe_plugins",
         "list",
         [],
-        "More action and lookup plugins after which a worker may be reused, by full name. C(*) is a wildcard.",
+        "More action, lookup and vars plugins after which a worker may be reused, by full name. C(*) is a wildcard.",
         per_host=False,
         elements="string",
     ),

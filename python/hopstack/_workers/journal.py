@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import os
-import pickle
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -14,6 +13,7 @@ from ansible.inventory.group import Group
 from ansible.inventory.host import Host
 from ansible.inventory.manager import InventoryManager
 from ansible.plugins.loader import get_all_plugin_loaders, vars_loader
+from ansible.vars.plugins import _prime_vars_loader
 
 from . import shipping, versions
 from .patches import Patches
@@ -26,12 +26,20 @@ INVENTORY_CHANGES = (
     (Host, ("set_variable", "add_group", "remove_group")),
     (Group, ("set_variable", "add_child_group", "set_priority")),
     (InventoryData, ("add_host", "add_group", "remove_host", "remove_group")),
-    (InventoryManager, ("refresh_inventory",)),
+    (InventoryManager, ("refresh_inventory", "reconcile_inventory")),
 )
 
 
+def disk_caches(loader: Any) -> list[Any]:
+    """Where Ansible keeps the files that it has parsed, and the variable files that it has found or missed."""
+    if vars_loader._paths is None:
+        _prime_vars_loader()
+    plugin, _ = vars_loader._plugin_instance_cache.get(versions.VARS_PLUGIN, (None, None))
+    return [loader._FILE_CACHE, *(plugin.get_vars.__globals__[name] for name in ("FOUND", "NAK") if plugin)]
+
+
 class Journal:
-    """The main process's side. It notes what is set, and reads the values only when a job is about to start."""
+    """It notes what is set, and reads the values only when a job is about to start."""
 
     def __init__(self, patches: Patches, play: Any, variable_manager: Any, loader: Any) -> None:
         self.shipper = shipping.Shipper(play, variable_manager, loader)
@@ -42,7 +50,7 @@ class Journal:
         self._sent: dict[str, Any] = {}
         # The latest entry for each list, which is all that a new worker needs.
         self.lists: dict[str, Entry] = {}
-        self._files = len(loader._FILE_CACHE)
+        self._disk = [(cache, len(cache)) for cache in disk_caches(loader)]
         self._ground = self._read_ground()
 
         def note(store: str, host: str, names: Iterable[str] = ()) -> None:
@@ -67,7 +75,7 @@ class Journal:
 
     def _read_ground(self) -> tuple[Any, ...]:
         directories = sum(len(plugin_loader._extra_dirs) for plugin_loader in self._plugin_loaders)
-        variables = dict(self._variables._extra_vars), dict(self._play.vars)
+        variables = dict(self._variables._extra_vars), dict(self._play.vars), len(self._play._group_actions)
         return self._inventory_changes, directories, self._loader.get_basedir(), variables, dict(os.environ._data)  # type: ignore[attr-defined]
 
     def ground_has_moved(self) -> bool:
@@ -78,11 +86,13 @@ class Journal:
     def take(self, lists: dict[str, list[Any]]) -> list[Entry]:
         """The entries since the last call. `lists` are sent when they differ from last time."""
         changed, self._changed = self._changed, defaultdict(dict)
-        files, self._files = self._files, len(self._loader._FILE_CACHE)
         dumps = self.shipper.dumps
         entries = [(store, host, dumps(self._read(store, host, names))) for (store, host), names in changed.items()]
-        if self._files > files:
-            entries.append(("files", "", dumps(dict(itertools.islice(self._loader._FILE_CACHE.items(), files, None)))))
+        for number, (cache, sent) in enumerate(self._disk):
+            if len(cache) > sent:
+                self._disk[number] = cache, len(cache)
+                added = cache if isinstance(cache, set) else dict(itertools.islice(cache.items(), sent, None))
+                entries.append(("disk", str(number), dumps(added)))
         for name, values in lists.items():
             if self._sent.get(name) != values:
                 self.lists[name] = ("list", name, dumps(values))
@@ -95,71 +105,3 @@ class Journal:
             return {name: getattr(self._variables, store)[host][name] for name in names}
         cache = getattr(*versions.fact_cache_holder(self._variables))
         return cache.get(host) if cache.contains(host) else None
-
-
-class FactOverlay:
-    """Stands before a worker's fact cache, which only the main process may write."""
-
-    def __init__(self, cache: Any) -> None:
-        self._cache = cache
-        self.newer: dict[str, Any] = {}
-
-    def contains(self, host: str) -> bool:
-        return self.newer[host] is not None if host in self.newer else bool(self._cache.contains(host))
-
-    def get(self, host: str) -> Any:
-        if host not in self.newer:
-            return self._cache.get(host)
-        if self.newer[host] is None:
-            raise KeyError(host)
-        return self.newer[host]
-
-
-class Replica:
-    """A worker's side. A host's changes are unpickled when its variables are first asked for."""
-
-    def __init__(self, variable_manager: Any, loader: Any, caches: bool) -> None:
-        self.lists: dict[str, list[Any]] = {}
-        self._variables, self._loader = variable_manager, loader
-        self._files = dict(loader._FILE_CACHE)
-        self._waiting: defaultdict[str, list[Entry]] = defaultdict(list)
-        holder, attribute = versions.fact_cache_holder(variable_manager)
-        self._facts = FactOverlay(getattr(holder, attribute))
-        setattr(holder, attribute, self._facts)
-        self._hostvars: dict[str, dict[str, Any]] = {}
-        # Another vars plugin may answer differently each time.
-        self._is_repeatable = caches and list(vars_loader._plugin_instance_cache or ()) == [
-            "ansible.builtin.host_group_vars"
-        ]
-        self._get_vars = variable_manager.get_vars
-        variable_manager.get_vars = self.get_vars
-
-    def apply(self, entries: list[Entry]) -> None:
-        for entry in entries:
-            kind, subject, data = entry
-            if kind == "role":
-                shipping.load_role(data)
-            elif kind == "files":
-                self._files.update(pickle.loads(data))
-            elif kind == "list":
-                self.lists[subject] = pickle.loads(data)
-            else:
-                self._waiting[subject].append(entry)
-                self._hostvars.pop(subject, None)
-        # What the last job read from disk may have changed since.
-        self._loader._FILE_CACHE = dict(self._files)
-
-    def get_vars(self, play: Any = None, host: Any = None, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        for store, name, data in self._waiting.pop(host.name, ()) if host else ():
-            if store == FACTS:
-                self._facts.newer[name] = pickle.loads(data)
-            else:
-                getattr(self._variables, store)[name].update(pickle.loads(data))
-        is_hostvars = self._is_repeatable and host and not play and not args and kwargs == {"include_hostvars": False}
-        if is_hostvars and host.name in self._hostvars:
-            return dict(self._hostvars[host.name])
-        variables: dict[str, Any] = self._get_vars(play, host, *args, **kwargs)
-        # These are not rendered. They are kept unless this job has read files that the main process has not.
-        if is_hostvars and len(self._loader._FILE_CACHE) == len(self._files):
-            self._hostvars[host.name] = dict(variables)
-        return variables

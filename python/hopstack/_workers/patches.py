@@ -6,8 +6,14 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from ansible.utils.display import Display
+
 Wrapper = Callable[[Any], Any]
 _INHERITED = object()
+
+
+def _note_skipped(name: str) -> None:
+    Display().vvv(f"hopstack does not speed up {name}, which differs in this version of ansible-core")
 
 
 class Patches:
@@ -18,13 +24,16 @@ class Patches:
         """Replaces `owner.name` with `wrapper(original)`, if the original still begins with these parameters."""
         original = getattr(owner, name)
         if parameters and tuple(inspect.signature(original).parameters)[: len(parameters)] != parameters:
-            return
-        self.add(owner, name, wrapper(original))
+            _note_skipped(name)
+        else:
+            self.add(owner, name, wrapper(original))
 
     def replace(self, owner: Any, name: str, wrapper: Wrapper, names: tuple[str, ...]) -> None:
         """As `wrap`, for a wrapper that does part of the original's work: its code must still use just these names."""
         if set(getattr(owner, name).__code__.co_names) == set(names):
             self.wrap(owner, name, wrapper)
+        else:
+            _note_skipped(name)
 
     def add(self, owner: Any, name: str, value: Any) -> None:
         self._undo.append((owner, name, vars(owner).get(name, _INHERITED)))

@@ -144,6 +144,11 @@ class Pool:
         # The debugger can change the variables of a task that it runs again.
         if slot.action in self._unsafe_actions or self._strategy.debugger_active or task.debugger:
             return None
+        if versions.shapes_its_process(slot.arguments["task_vars"]):
+            return None
+        if unknown := safety.unknown_vars_plugins():
+            display.vvv(f"hopstack forks for this task: the vars plugin {unknown[0]} is not in safe_plugins")
+            return None
         if self._journal.ground_has_moved() and self._workers:
             display.vvv("hopstack replaces its workers: the inventory, a plugin path or the environment has changed")
             self._retire_all()

@@ -8,22 +8,34 @@ from collections.abc import Callable
 from typing import Any
 
 import ansible
-from ansible.plugins.loader import action_loader, connection_loader, lookup_loader
+from ansible.plugins.loader import action_loader, connection_loader, lookup_loader, vars_loader
+
+from hopstack._plugins import settings
 
 from . import versions
 from .patches import Patches
 
 BUILTIN = os.path.dirname(ansible.__file__) + os.sep
-SAFE = ("hopstack.core.*", "openstack.config_template.config_template", "ansible.builtin.ssh", "ansible.builtin.local")
+SAFE = ("openstack.config_template.config_template", "ansible.builtin.ssh", "ansible.builtin.local")
 
 # A worker's verdict on a job.
 REUSABLE, SPENT, SPENT_BY_ACTION = b"r", b"s", b"a"
 
 
+def _is_listed(name: str) -> bool:
+    patterns = (*SAFE, *(settings.value("safe_plugins") or ()))
+    return any(fnmatch.fnmatchcase(name, pattern.strip()) for pattern in patterns)
+
+
+def unknown_vars_plugins() -> list[str]:
+    """Ansible asks a vars plugin about a task's host in the main process. A reused worker would ask its own copy."""
+    names = vars_loader._plugin_instance_cache or ()
+    return [name for name in names if name != versions.VARS_PLUGIN and not _is_listed(name)]
+
+
 class Safety:
-    def __init__(self, more_safe: list[str]) -> None:
+    def __init__(self) -> None:
         self.verdict = REUSABLE
-        self._safe = (*SAFE, *(pattern.strip() for pattern in more_safe))
         # These last as long as the worker.
         patches = Patches()
         for loader in (action_loader, connection_loader, lookup_loader):
@@ -49,4 +61,4 @@ class Safety:
         # Other builtin connections, such as paramiko, keep their sockets in globals.
         if path.startswith(BUILTIN) and not path.startswith(f"{BUILTIN}plugins/connection"):
             return True
-        return any(fnmatch.fnmatchcase(found.resolved_fqcn, pattern) for pattern in self._safe)
+        return found.resolved_fqcn.startswith("hopstack.core.") or _is_listed(found.resolved_fqcn)

@@ -13,6 +13,7 @@ from hopstack._plugins.versions import VERSION
 
 from .patches import Patches
 
+VARS_PLUGIN = "ansible.builtin.host_group_vars"
 _WORKER_ARGUMENTS = (
     "final_q",
     "task_vars",
@@ -39,6 +40,11 @@ def result_key(result: Any) -> tuple[str, str]:
 def fact_cache_holder(variable_manager: Any) -> tuple[Any, str]:
     """The object, and its attribute, that hold the fact cache plugin."""
     return (variable_manager, "_fact_cache") if VERSION >= (2, 19) else (variable_manager._fact_cache, "_plugin")
+
+
+def shapes_its_process(variables: dict[str, Any]) -> bool:
+    """From 2.21 on, a worker reads this variable once, when it starts."""
+    return "ansible_worker_session_isolation" in variables
 
 
 def prepare_worker() -> None:

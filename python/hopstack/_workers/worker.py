@@ -15,7 +15,8 @@ from hopstack import _core
 from hopstack._plugins import settings
 
 from . import safety, versions
-from .journal import Entry, Replica
+from .journal import Entry
+from .replica import Replica
 
 # The variables that a strategy adds to those of the variable manager.
 STRATEGY_VARIABLES = ("ansible_current_hosts", "ansible_failed_hosts")
@@ -41,6 +42,7 @@ class Disposable(WorkerProcess):
         _core.end_with_parent()
         if os.getppid() != self._parent_pid:
             os._exit(1)
+        versions.prepare_worker()
         super().run()
 
 
@@ -57,9 +59,8 @@ class Reusable(Disposable):
         gc.freeze()
         for pipe in self.inherited:
             pipe.close()
-        versions.prepare_worker()
         self._replica = Replica(self._variable_manager, self._loader, settings.value("caches"))
-        self._safety = safety.Safety(settings.value("safe_plugins") or [])
+        self._safety = safety.Safety()
         self._model_context = self._play_context
         self._send_result = self._final_q.send_task_result
         self._final_q.send_task_result = self._finish

@@ -1,0 +1,120 @@
+"""A worker's copy of the variables. The journal keeps it level with the main process, and no job marks it."""
+
+from __future__ import annotations
+
+import builtins
+import pickle
+from collections import defaultdict
+from typing import Any
+
+from ansible import constants as C
+from ansible.plugins.loader import vars_loader
+
+from . import shipping, versions
+from .journal import FACTS, Entry, disk_caches
+
+
+class FactOverlay:
+    """Stands before a worker's fact cache, which Ansible writes in the main process alone."""
+
+    def __init__(self, cache: Any) -> None:
+        self._cache = cache
+        self.newer: dict[str, Any] = {}
+        # The main process holds the facts of these hosts too. Those of any other are read again for each job.
+        self.in_play: builtins.set[str] = set()
+        self._read = getattr(cache, "_cache", {})
+        self._read_at_fork = len(self._read)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._cache, name)
+
+    def contains(self, host: str) -> bool:
+        return self.newer[host] is not None if host in self.newer else bool(self._cache.contains(host))
+
+    def get(self, host: str) -> Any:
+        if host not in self.newer:
+            if host not in self.in_play:
+                return self._cache.get(host)
+            self.newer[host] = self._cache.get(host)
+        if self.newer[host] is None:
+            raise KeyError(host)
+        return self.newer[host]
+
+    def set(self, host: str, facts: Any) -> None:
+        self._cache.set(host, facts)
+        self.newer[host] = facts
+
+    def delete(self, host: str) -> None:
+        self._cache.delete(host)
+        self.newer[host] = None
+
+    def forget_reads(self) -> None:
+        while len(self._read) > self._read_at_fork:
+            self._read.popitem()
+
+
+class Replica:
+    """A host's changes are unpickled when its variables are first asked for."""
+
+    def __init__(self, variable_manager: Any, loader: Any, caches: bool) -> None:
+        self.lists: dict[str, list[Any]] = {}
+        self._variables = variable_manager
+        self._localhost = variable_manager._inventory._inventory.localhost
+        # Each of Ansible's caches, and what it holds in the main process.
+        self._disk = [(cache, cache.copy()) for cache in disk_caches(loader)]
+        self._waiting: defaultdict[str, list[Entry]] = defaultdict(list)
+        holder, attribute = versions.fact_cache_holder(variable_manager)
+        self._facts = FactOverlay(getattr(holder, attribute))
+        setattr(holder, attribute, self._facts)
+        self._has_stored_facts = C.CACHE_PLUGIN not in ("memory", "ansible.builtin.memory")
+        # Other hosts' variables, not rendered, and the names of those that hold for this job alone.
+        self._hostvars: dict[str, dict[str, Any]] = {}
+        self._fleeting: list[str] = []
+        # Another vars plugin may answer differently each time.
+        self._is_repeatable = caches and list(vars_loader._plugin_instance_cache or ()) == [versions.VARS_PLUGIN]
+        self._get_vars = variable_manager.get_vars
+        variable_manager.get_vars = self.get_vars
+
+    def apply(self, entries: list[Entry]) -> None:
+        for entry in entries:
+            kind, subject, data = entry
+            if kind == "role":
+                shipping.load_role(data)
+            elif kind == "disk":
+                self._disk[int(subject)][1].update(pickle.loads(data))
+                self._fleeting += self._hostvars
+            elif kind == "list":
+                self.lists[subject] = pickle.loads(data)
+                if subject == "hosts_all":
+                    self._facts.in_play.update(self.lists[subject])
+            else:
+                self._waiting[subject].append(entry)
+                self._hostvars.pop(subject, None)
+        self._forget_last_job()
+
+    def _forget_last_job(self) -> None:
+        """What it read from disk may have changed since, and the implicit localhost keeps its first name."""
+        for cache, original in self._disk:
+            cache.clear()
+            cache.update(original)
+        self._facts.forget_reads()
+        while self._fleeting:
+            self._hostvars.pop(self._fleeting.pop(), None)
+        self._variables._inventory._inventory.localhost = self._localhost
+
+    def get_vars(self, play: Any = None, host: Any = None, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        for store, name, data in self._waiting.pop(host.name, ()) if host else ():
+            if store == FACTS:
+                self._facts.newer[name] = pickle.loads(data)
+            else:
+                getattr(self._variables, store)[name].update(pickle.loads(data))
+        is_hostvars = self._is_repeatable and host and not play and not args and kwargs == {"include_hostvars": False}
+        if is_hostvars and host.name in self._hostvars:
+            return dict(self._hostvars[host.name])
+        variables: dict[str, Any] = self._get_vars(play, host, *args, **kwargs)
+        if is_hostvars:
+            self._hostvars[host.name] = dict(variables)
+            has_read_files = any(len(cache) != len(original) for cache, original in self._disk)
+            if has_read_files or (self._has_stored_facts and host.name not in self._facts.in_play):
+                self._fleeting.append(host.name)
+        return variables
