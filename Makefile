@@ -31,41 +31,47 @@ PYTHON_2.20 = $(or $(PYTHON312),$(error ansible-core 2.20 and later need Python 
 	`pyenv install 3.12` or `uv python install 3.12`, and put it on PATH or name it with PYTHON312=PATH))
 PYTHON_2.21 = $(PYTHON_2.20)
 
-# The tests reuse the wheel's build of the dependencies. Our own code is built quickly, and checks for overflow.
-CARGO_TEST = PYO3_BUILD_EXTENSION_MODULE=1 PYO3_PYTHON=$(BIN)/python cargo test --locked --release --features bindings \
-	--tests $(addprefix --config profile.release.package.hopstack.,opt-level=0 debug-assertions=true overflow-checks=true)
+# Cargo's profile. `dev` builds in half the time, and checks for overflow.
+PROFILE := release
+test develop: PROFILE := dev
+# As maturin sets them, so that the wheel, clippy and the tests share what is built.
+CARGO := PYO3_BUILD_EXTENSION_MODULE=1 PYO3_PYTHON=$(BIN)/python cargo
 
-.PHONY: test test-all lint develop demo bench scale conformance setup system wheel install
-.NOTPARALLEL:
+.PHONY: test test-all lint develop demo bench scale conformance setup system lab-base wheel install
 .SECONDARY:
 
 test: MARKS := not slow
-test test-all: setup install lint
-	$(CARGO_TEST)
+test test-all:
+	$(MAKE) -j3 install setup PROFILE=$(PROFILE)
+	$(MAKE) lint
+	$(CARGO) test --locked --features bindings --tests
 	$(BIN)/pytest -n 2 --dist loadfile -m '$(MARKS)' $(ARGS)
 
 lint: $(WORK)/venv-2.19/.ready
 	@cargo fmt --version >/dev/null && cargo clippy --version >/dev/null || rustup component add rustfmt clippy
 	cargo fmt --check
-	PYO3_PYTHON=$(BIN)/python cargo clippy --locked --all-targets --all-features -- -D warnings
+	$(CARGO) clippy --locked --all-targets --all-features -- -D warnings
 	$(BIN)/ruff check . tests/lab/delay
 	$(BIN)/ruff format --check . tests/lab/delay
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml hopstack._core
 
-demo: system install-2.19
+demo: install-2.19
 	$(BIN)/python -m benches.demo $(ARGS)
 
-bench: system install-2.19 install-2.21
+bench: install-2.19 install-2.21
 	$(BIN)/python -m benches.bench $(ARGS)
 
-scale: system install-2.19
+scale: install-2.19
 	$(BIN)/python -m benches.scale $(ARGS)
 
-conformance: system install-2.19 install-2.21
+conformance: install-2.19 install-2.21
 	PYTHONPATH=tests $(BIN)/python -m conformance $(ARGS)
 
-setup: system $(VENVS:%=%/.ready) $(WORK)/collections/.ready
+setup: lab-base $(VENVS:%=%/.ready) $(WORK)/collections/.ready
+
+lab-base: system
+	@if [ $$(id -u) = 0 ]; then tests/lab/base >/dev/null; fi
 
 system:
 	@missing=$$(for name in $(APT); do dpkg -s $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; done); \
@@ -73,7 +79,7 @@ system:
 	elif [ $$(id -u) != 0 ]; then echo "Not root, so these packages stay missing:" $$missing; \
 	else apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $$missing; fi
 
-$(WORK)/venv-%/.ready: Makefile
+$(WORK)/venv-%/.ready: Makefile | system
 	test -x $(@D)/bin/pip || $(PYTHON_$*) -m venv $(@D)
 	$(@D)/bin/pip install -q 'ansible-core==$*.*' $(PIP) $(PIP_$*)
 	touch $@
@@ -89,7 +95,7 @@ $(WORK)/collections/.ready: Makefile | $(WORK)/venv-2.19/.ready
 
 wheel: $(WORK)/venv-2.19/.ready
 	rm -rf $(WORK)/wheel
-	$(BIN)/maturin build --release --locked -i $(BIN)/python -o $(WORK)/wheel
+	$(BIN)/maturin build --profile $(PROFILE) --locked -i $(BIN)/python -o $(WORK)/wheel
 
 install: $(CORES:%=install-%)
 
