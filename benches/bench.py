@@ -17,18 +17,19 @@ from .measure import Sample, measure
 from .rows import PLAYBOOKS, ROWS, Row
 from .table import Cell, table
 
-ENGINES = ("hopstack", "transport", "mitogen", "osa")
 OSA = os.environ.get("OSA")
+USUAL = ["hopstack", "transport", "mitogen"]
+ENGINES = (*USUAL, "system", "osa")
 
 
 def options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="WORKLOAD", help=f"of {', '.join(ROWS)}; default: all")
-    parser.add_argument("--engine", action="append", choices=ENGINES, help="repeatable; default: all")
+    parser.add_argument("--engine", action="append", choices=ENGINES, help=f"repeatable; default: {', '.join(USUAL)}")
     parser.add_argument("--core", action="append", choices=CORES, help="repeatable; default: 2.19 and 2.21")
     parser.add_argument("--rounds", type=int, default=3, help="timed runs of each engine (3)")
     args = parser.parse_args()
-    args.engine = args.engine or [engine for engine in ENGINES if OSA or engine != "osa"]
+    args.engine = args.engine or USUAL + ["osa"] * bool(OSA)
     if unknown := set(args.rows) - set(ROWS):
         parser.error(f"unknown workload: {', '.join(sorted(unknown))}")
     if "osa" in args.engine and not (OSA and Path(OSA, "plugins/connection/ssh.py").exists()):
@@ -114,7 +115,7 @@ def main() -> int:
             print(f"Wall seconds (CPU seconds of the whole machine), median of {args.rounds}, {os.cpu_count()} cores.")
             print(*(f"{engine} does not run on this version.\n" for engine in broken), sep="")
             print(table(results, engines), flush=True)
-            failed |= bool({"hopstack", "transport"} & set(broken))
+            failed |= bool({"hopstack", "system", "transport"} & set(broken))
             failed |= any(cell.failure for cells in results.values() for cell in cells.values())
     finally:
         lab.down()

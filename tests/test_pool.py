@@ -329,6 +329,17 @@ SNAPSHOT = """
     """
 
 
+@pytest.mark.parametrize("core", EVERY_CORE)
+def test_a_builtin_strategy_gets_the_caches_for_each_play(play, tmp_path, core):
+    one = "{hosts: h1, gather_facts: false, tasks: [ping: , ping: ]}"
+    files = {"callback_plugins/snapshot.py": SNAPSHOT, "play.yml": f"[{one}, {one}]"}
+    inventory = LOCAL.replace("=local", "=hopstack.core.local")
+    result = play(write(tmp_path, files), inventory=inventory, mode="transport", core=core)
+    during, after = json.loads(re.search("^patched (.*)", result.output, re.MULTILINE)[1])
+    assert "compile_expression" in during and "WorkerProcess" not in during
+    assert after == []
+
+
 @pytest.mark.parametrize(
     ("core", "off"), [*((core, None) for core in CORES), ("2.19", "pool"), ("2.19", "caches")], ids=str
 )

@@ -102,6 +102,30 @@ def test_bulk_transfers_and_a_stalled_one_starve_no_other_task(lab, start, tmp_p
 
 
 @pytest.mark.slow
+def test_large_files_and_output_with_become_in_a_container(lab, play, tmp_path):
+    """`copy` and `fetch` compare checksums. The last task asks for the peak size of the become user's agent."""
+    playbook = """
+        - hosts: infra1-svc1
+          gather_facts: false
+          become: true
+          vars: {container_user: deploy}
+          tasks:
+            - copy: {src: "{{ blob }}", dest: /root/blob}
+            - shell: head -c 200000000 /dev/zero | tr -c x x
+              failed_when: got.stdout | length != 200000000
+              register: got
+            - fetch: {src: /root/blob, dest: "{{ blob }}.back", flat: true}
+            - {raw: "awk '/VmHWM/ { exit $2 > 60000 }' /proc/$PPID/status"}
+    """
+    blob = tmp_path / "blob"
+    with blob.open("wb") as file:
+        file.writelines(os.urandom(1 << 20) for _ in range(1024))
+    with changed(lab, "infra1-svc1", "", "rm -f /root/blob"):
+        play(playbook, "-e", f"blob={blob}", timeout=600)
+    assert blob.with_suffix(".back").stat().st_size == 1 << 30
+
+
+@pytest.mark.slow
 def test_a_slow_line_is_not_taken_for_a_silent_one(lab, play):
     playbook = """
         - hosts: infra1

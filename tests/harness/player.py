@@ -17,7 +17,7 @@ from .calls import Call, read_calls
 from .lab import SCRIPTS, Lab
 from .paths import WORK, venv
 
-OUR_MODES = ("hopstack", "transport")
+OUR_MODES = ("hopstack", "system", "transport")
 
 
 @dataclass(repr=False)

@@ -64,7 +64,7 @@ STRATEGY = {
         "caches",
         "boolean",
         True,
-        "Whether the strategies cache compiled templates, plugin look-ups, options and module payloads.",
+        "Whether the controller caches compiled templates, plugin look-ups, options and module payloads.",
         per_host=False,
     ),
     **_setting(
