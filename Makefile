@@ -1,10 +1,13 @@
-# make test         set up, build the wheel, lint, and run every test but the slow ones
-# make test-all     the same, with the slow ones
-# make develop      build the extension in place and point the venvs at python/, for the quick loop
-# make demo         run the site playbook on the lab
-# make bench        time the workloads beside Mitogen
-# make scale        run the largest sizes that the docs state, and check their bounds
-# make conformance  run ansible-core's integration tests under stock ssh and under hopstack
+# make test           set up, build the wheel, lint, and run every test but the slow ones
+# make test-all       the same, with the slow ones
+# make develop        build the extension in place and point the venvs at python/, for the quick loop
+# make demo           run the site playbook on the lab
+# make bench          time the workloads beside Mitogen
+# make bench-ironic   time openstacksdk calls to a real Ironic beside stock Ansible
+# make bench-resolve  time the route resolver in a small and a large inventory
+# make fuzz           fuzz the decoders for a minute
+# make scale          run the largest sizes that the docs state, and check their bounds
+# make conformance    run ansible-core's integration tests under stock ssh and under hopstack
 #
 # ARGS goes to pytest, the benchmark or the conformance run. HOPSTACK_WORK moves the venvs and downloads.
 
@@ -37,7 +40,7 @@ test develop: PROFILE := dev
 # As maturin sets them, so that the wheel, clippy and the tests share what is built.
 CARGO := PYO3_BUILD_EXTENSION_MODULE=1 PYO3_PYTHON=$(BIN)/python cargo
 
-.PHONY: test test-all lint develop demo bench scale conformance setup system lab-base wheel install
+.PHONY: test test-all lint develop demo bench fuzz scale conformance setup system lab-base wheel install
 .SECONDARY:
 
 test: MARKS := not slow
@@ -45,8 +48,9 @@ test test-all:
 	$(MAKE) -j3 install setup PROFILE=$(PROFILE)
 	$(MAKE) lint
 	$(CARGO) test --locked --features bindings --tests
-	$(BIN)/pytest -n 2 --dist loadfile -m '$(MARKS)' $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile -m '$(MARKS)' $(ARGS)
 
+# stubtest needs the extension, from `make install` or `make develop`.
 lint: $(WORK)/venv-2.19/.ready
 	@cargo fmt --version >/dev/null && cargo clippy --version >/dev/null || rustup component add rustfmt clippy
 	cargo fmt --check
@@ -61,6 +65,14 @@ demo: install-2.19
 
 bench: install-2.19 install-2.21
 	$(BIN)/python -m benches.bench $(ARGS)
+
+bench-%: install-2.19 $(WORK)/collections/.ready
+	$(BIN)/python -m benches.$*
+
+# The sanitizers need a nightly toolchain, and the code that is fuzzed has no `unsafe`.
+fuzz:
+	cargo install --locked --root $(WORK) cargo-fuzz
+	PATH=$(WORK)/bin:$$PATH cargo fuzz run --sanitizer none input -- -max_total_time=60 $(ARGS)
 
 scale: install-2.19
 	$(BIN)/python -m benches.scale $(ARGS)

@@ -1,4 +1,4 @@
-"""What a task pays to resolve its route, in a small and a large inventory: `python -m benches.resolve`."""
+"""What a task pays to resolve its route, in a small and a large inventory: `make bench-resolve`."""
 
 from __future__ import annotations
 

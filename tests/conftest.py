@@ -5,10 +5,18 @@ from contextlib import closing
 
 import pytest
 from harness import Lab, Player
+from harness.programs import Programs
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: runs in `make test-all` only")
+
+
+def pytest_generate_tests(metafunc):
+    """`mode` is each of the two. Transport mode waits for `make test-all`, unless the file says otherwise."""
+    if "mode" in metafunc.fixturenames:
+        marks = [] if getattr(metafunc.module, "ALWAYS_BOTH_MODES", False) else [pytest.mark.slow]
+        metafunc.parametrize("mode", ["hopstack", pytest.param("transport", marks=marks)])
 
 
 @pytest.fixture(scope="session")
@@ -25,15 +33,15 @@ def lab():
             lab.down()
 
 
-@pytest.fixture(params=["hopstack", "transport"])
-def mode(request):
-    return request.param
-
-
 @pytest.fixture
 def player(lab):
     with closing(Player(lab)) as player:
         yield player
+
+
+@pytest.fixture
+def programs(lab, tmp_path):
+    return Programs(lab, tmp_path)
 
 
 @pytest.fixture

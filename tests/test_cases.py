@@ -3,6 +3,7 @@
 import pytest
 from harness import CASES, CORES
 
+ALWAYS_BOTH_MODES = True
 PLAYBOOKS = sorted(CASES.glob("*.yml"))
 
 

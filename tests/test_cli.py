@@ -5,7 +5,6 @@ import tomllib
 
 import pytest
 from harness import ROOT, wait_for
-from harness.programs import Programs
 
 ODD_HOSTS = """
 [odd]
@@ -23,8 +22,7 @@ passwordless ansible_host=10.213.0.11 ansible_user=ops ansible_become=true
 
 
 @pytest.fixture
-def programs(lab, tmp_path):
-    programs = Programs(lab, tmp_path)
+def programs(lab, programs):
     programs.write("odd.ini", lab.inventory.read_text() + ODD_HOSTS)
     return programs
 

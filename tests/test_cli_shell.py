@@ -9,12 +9,6 @@ from contextlib import closing
 
 import pytest
 from harness import wait_for
-from harness.programs import Programs
-
-
-@pytest.fixture
-def programs(lab, tmp_path):
-    return Programs(lab, tmp_path)
 
 
 class Terminal:

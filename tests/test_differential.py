@@ -10,7 +10,7 @@ from harness.generated import HOSTS, Generator
 
 
 def cases():
-    yield 1, "memory", "2.19"
+    yield pytest.param(1, "memory", "2.19", marks=pytest.mark.slow)
     yield 2, "jsonfile", "2.19"
     for seed, core in enumerate(CORES * 2, 3):
         yield pytest.param(seed, "jsonfile" if seed < 7 else "memory", core, marks=pytest.mark.slow)

@@ -3,12 +3,10 @@
 import json
 import sqlite3
 from contextlib import closing
-from importlib.util import find_spec
 
 import pytest
 from ara.setup import callback_plugins
 from harness import Result, read_calls
-from harness.programs import Programs
 from hopstack._plugins import settings
 
 PLAYBOOK = """
@@ -19,11 +17,6 @@ PLAYBOOK = """
 """
 HOSTS = {"infra1": "infra1", "infra1-svc1": "infra1-svc1"}
 CORES = ["2.19", *(pytest.param(core, marks=pytest.mark.slow) for core in ("2.18", "2.20", "2.21"))]
-
-
-@pytest.fixture
-def programs(lab, tmp_path):
-    return Programs(lab, tmp_path)
 
 
 @pytest.mark.parametrize("core", CORES)
@@ -70,8 +63,6 @@ def test_ansible_runner(programs, lab, tmp_path, command):
 
 
 def test_ara_records_the_run(play, tmp_path):
-    if not find_spec("django"):
-        pytest.skip("ARA's offline client needs ara[server]")
     env = {
         "ANSIBLE_CALLBACK_PLUGINS": callback_plugins,
         "ARA_API_CLIENT": "offline",

@@ -5,6 +5,7 @@ import re
 
 from harness.scenes import ONE, TWO, cases, changed, despite, named, tasks
 
+ALWAYS_BOTH_MODES = True
 CHAIN = "".join(f"link{number} hopstack_via=link{number + 1}\n" for number in range(16))
 
 

@@ -15,6 +15,7 @@ from harness.scenes import (
     with_names,
 )
 
+ALWAYS_BOTH_MODES = True
 ROWS = f"""
     by-table container_name=infra1-svc1 physical_host=nameless want=root@infra1-svc1
     by-addr container_name=infra2-svc1 physical_host=nameless physical_host_addr={TWO} want=root@infra2-svc1

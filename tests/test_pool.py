@@ -81,8 +81,9 @@ COUNTERS = {
     ("safe", "expected"), [("", ["1 1"] * 4), ("other.*, count", ["1 1", "2 2", "3 3", "4 4"])], ids=["unknown", "safe"]
 )
 def test_a_worker_is_reused_only_after_safe_plugins(play, tmp_path, safe, expected):
-    result = play(write(tmp_path, COUNTERS), "-f1", inventory=LOCAL, env={"HOPSTACK_SAFE_PLUGINS": safe})
+    result = play(write(tmp_path, COUNTERS), "-vvv", "-f1", inventory=LOCAL, env={"HOPSTACK_SAFE_PLUGINS": safe})
     assert re.findall(r'"msg": "counted (.*)"', result.output) == expected
+    assert ("count is not in safe_plugins" in result.output) == (not safe)
 
 
 @pytest.mark.parametrize("strategy", ["linear", "free"])
@@ -329,7 +330,7 @@ SNAPSHOT = """
     """
 
 
-@pytest.mark.parametrize("core", EVERY_CORE)
+@pytest.mark.parametrize("core", CORES)
 def test_a_builtin_strategy_gets_the_caches_for_each_play(play, tmp_path, core):
     one = "{hosts: h1, gather_facts: false, tasks: [ping: , ping: ]}"
     files = {"callback_plugins/snapshot.py": SNAPSHOT, "play.yml": f"[{one}, {one}]"}

@@ -107,11 +107,12 @@ def test_an_interrupted_module_removes_its_own_files(lab, start):
             - lineinfile: {path: /etc/hosts, line: new, validate: "sh -c 'sleep 6001' %s"}
               when: inventory_hostname != 'infra2'
     """
-    run = start(playbook)
+    run = start(playbook, "-e", "ansible_remote_tmp=/srv/interrupted")
     during(run, lambda: sleepers(lab, 6001))
-    assert any("ansible-moduletmp" in path for path in lab.leftovers())
+    assert lab.on("infra1-svc1", "ls /srv/interrupted").startswith("ansible-moduletmp")
     run.send_signal(signal.SIGINT)
     assert_clean(lab, run)
+    lab.on("infra1-svc1", "rmdir /srv/interrupted")
 
 
 def test_agents_end_when_the_controller_vanishes(lab, start):

@@ -1,4 +1,4 @@
-//! The frame decoder, the agent's documents and the payload's wrapper, on any bytes: `cargo +nightly fuzz run input`.
+//! The frame decoder, the agent's documents and the payload's wrapper, on any bytes: `make fuzz`.
 //!
 //! Their files are compiled in directly, which spares instrumenting the SSH stack.
 

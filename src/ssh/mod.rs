@@ -22,14 +22,15 @@ mod text;
 
 use std::path::PathBuf;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use login::{Login, Transport};
 pub use session::Session;
 
 use crate::error::{Error, Kind, Result};
+use crate::lock;
 use crate::process::Process;
 use config::Config;
 use session::Link;
@@ -151,9 +152,4 @@ impl Dialer {
     fn new_path(&self) -> PathBuf {
         self.directory.join(format!("ssh{}", self.files.fetch_add(1, Ordering::Relaxed)))
     }
-}
-
-/// No lock here guards a state that a panic could leave half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

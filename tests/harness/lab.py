@@ -9,7 +9,7 @@ from .paths import ROOT
 
 SCRIPTS = ROOT / "tests/lab"
 OUR_PROCESSES = ("hopstack-agent", "hopstack-broker")
-OUR_FILES = ("hopstack-*", "ansible-tmp-*", "ansible-moduletmp-*")
+OUR_FILES = ("hopstack-*", "ansible-tmp-*")
 TEMPORARY = ("tmp", "var/tmp", "root/.ansible/tmp", "home/*/.ansible/tmp")
 
 

@@ -15,7 +15,7 @@ LOGIN_FILES = (
     "~/.profile ~/.bash_profile ~/.bash_login ~/.bashrc ~/.zshenv ~/.pam_environment ~/.ssh/environment ~/.ssh/rc"
 )
 LOGIN_DIRECTORIES = ("/etc/sudoers.d", "/etc/pam.d", "/etc/security/limits.d", "/etc/profile.d")
-INTERPRETER_FILES = ("/etc/ld.so.cache", "/usr/lib/locale/locale-archive")
+INTERPRETER_FILES = ("/etc/ld.so.cache", "/usr/lib/locale", "/usr/lib/locale/locale-archive")
 
 
 def _state(path: str) -> tuple[int, int, int] | None:

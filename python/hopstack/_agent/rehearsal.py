@@ -15,18 +15,21 @@ SPEC = {kind: {"type": kind, "aliases": [f"{kind}_alias"]} for kind in ("str", "
 VALUES = {"str": "text", "path": "/", "bool": True, "int": 1, "list": ["text", 1.5], "dict": {"key": None}}
 
 
+def check_and_encode() -> None:
+    basic = sys.modules["ansible.module_utils.basic"]
+    for _ in range(ROUNDS):
+        values = basic.ModuleArgumentSpecValidator(SPEC).validate(VALUES).validated_parameters
+        basic.heuristic_log_sanitize(repr(basic.remove_values(values, set())))
+        if hasattr(basic, "_ANSIBLE_PROFILE"):
+            codecs = sys.modules["ansible.module_utils.common.json"]
+            text = json.dumps(values, cls=codecs.get_module_encoder("legacy", codecs.Direction.MODULE_TO_CONTROLLER))
+            json.loads(text, cls=codecs.get_module_decoder("legacy", codecs.Direction.CONTROLLER_TO_MODULE))
+
+
 def rehearse() -> None:
+    # The payload may have brought other `module_utils`, or none.
     with contextlib.suppress(Exception):
-        basic = sys.modules["ansible.module_utils.basic"]
-        profiles = sys.modules["ansible.module_utils.common.json"] if hasattr(basic, "_ANSIBLE_PROFILE") else None
-        for _ in range(ROUNDS):
-            values = basic.ModuleArgumentSpecValidator(SPEC).validate(VALUES).validated_parameters
-            basic.heuristic_log_sanitize(repr(basic.remove_values(values, set())))
-            if profiles:
-                text = json.dumps(
-                    values, cls=profiles.get_module_encoder("legacy", profiles.Direction.MODULE_TO_CONTROLLER)
-                )
-                json.loads(text, cls=profiles.get_module_decoder("legacy", profiles.Direction.CONTROLLER_TO_MODULE))
+        check_and_encode()
     import locale
 
     # The C library keeps a locale's files once it has loaded them.

@@ -13,8 +13,9 @@ from ansible.utils.display import Display
 from . import call_log, settings
 from .inventory import Scope
 
+OSA = "openstack.osa.ssh"
 # The original plugin would ignore these, and run the task somewhere else. The first of each pair wins.
-ROUTE_VARIABLES = (["hopstack_via", "mitogen_via"], ["hopstack_container_name", "mitogen_container_name"])
+VIA, CONTAINER = ["hopstack_via", "mitogen_via"], ["hopstack_container_name", "mitogen_container_name"]
 
 
 def to_original(connection: Any, scope: Scope) -> bool:
@@ -27,11 +28,13 @@ def to_original(connection: Any, scope: Scope) -> bool:
         return False
     else:
         reason = _foreign_option(name, connection.plugin, scope)
+    if connection.requested == OSA and connection_loader.has_plugin(OSA):
+        name = OSA
     if not reason or not name or not connection_loader.has_plugin(name):
         return False
 
     host = scope.variables.get("inventory_hostname")
-    for variables in ROUTE_VARIABLES:
+    for variables in (VIA,) if builtin else (VIA, CONTAINER):
         variable, value = next(iter(scope.rendered(variables).items()), ("", None))
         if str(value).strip().lower() not in ("", "none", "false"):
             raise AnsibleConnectionFailure(

@@ -15,7 +15,7 @@ from ansible.utils.display import Display
 
 from . import settings, versions
 
-GUEST = "hopstack._workers.guest"
+MODULE = "hopstack._workers.builtin_strategies"
 
 
 class _Invitation:
@@ -25,11 +25,11 @@ class _Invitation:
     """
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(os.register_at_fork, before=functools.partial(importlib.import_module, GUEST)), ()
+        return functools.partial(os.register_at_fork, before=functools.partial(importlib.import_module, MODULE)), ()
 
 
 @functools.cache
 def send() -> None:
     queue = Display()._final_q
-    if queue and GUEST not in sys.modules and versions.KNOWN and settings.value("caches"):
+    if queue and MODULE not in sys.modules and versions.KNOWN and settings.value("caches"):
         queue.send_display("debug", _Invitation())

@@ -79,10 +79,14 @@ STRATEGY = {
 
 # The resolver reads these itself, and only when a route needs them. They are options for `ansible-doc` alone.
 ROUTE = {
-    "via": _option("The inventory host, or C(user@host), that stands in front.", "mitogen_via", "hopstack_via"),
+    "via": _option("The host in front: C(host), C(user@host) or C(method:user@host).", "mitogen_via", "hopstack_via"),
     "container": _option("The container's name.", "mitogen_container_name", "hopstack_container_name"),
     "kind": _option("The runtime behind the C(setns) connection.", "mitogen_kind"),
-    "runtime_path": _option("The container runtime's command.", "hopstack_runtime_path"),
+    "runtime_path": _option(
+        "The container runtime's command. Each of Mitogen's variables applies to its own runtime.",
+        *(f"mitogen_{tool}_path" for tool in ("lxc_attach", "lxc", "incus", "docker", "podman", "machinectl")),
+        "hopstack_runtime_path",
+    ),
     "container_name": _option("An OpenStack-Ansible container's name.", "container_name"),
     "container_user": _option("The user in an OpenStack-Ansible container.", "container_user", default="root"),
     "physical_host": _option("The host of an OpenStack-Ansible container.", "physical_host"),

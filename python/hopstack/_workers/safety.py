@@ -9,6 +9,7 @@ from typing import Any
 
 import ansible
 from ansible.plugins.loader import action_loader, connection_loader, lookup_loader, vars_loader
+from ansible.utils.display import Display
 
 from hopstack._plugins import settings
 
@@ -49,6 +50,8 @@ class Safety:
         def get_with_context(name: str, *args: Any, **kwargs: Any) -> Any:
             loaded = load(name, *args, **kwargs)
             if loaded.object and not kwargs.get("class_only") and not self._is_safe(loaded.plugin_load_context):
+                unknown = loaded.plugin_load_context.resolved_fqcn
+                Display().vvv(f"hopstack does not reuse this worker: {unknown} is not in safe_plugins")
                 self._spend()
                 if "task" in kwargs:
                     self.verdict = SPENT_BY_ACTION

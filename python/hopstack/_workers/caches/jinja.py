@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import marshal
+import threading
 from collections.abc import Callable
 from operator import attrgetter
 from types import CodeType
@@ -24,7 +25,9 @@ _syntax = attrgetter(
 )
 
 
-class _Cache:
+class _Cache(threading.local):
+    """One for each thread, since a callback may render a template in the results thread."""
+
     def __init__(self, shared: SharedCache) -> None:
         self._shared = shared
         self._codes: dict[tuple[Any, ...], CodeType | None] = {}

@@ -46,9 +46,8 @@ class SharedCache:
 
     def _catch_up(self) -> None:
         size = os.fstat(self._fd).st_size
-        while self._end + _HEADER.size <= size:
-            digest, length = _HEADER.unpack(os.pread(self._fd, _HEADER.size, self._end))
-            start = self._end + _HEADER.size
+        while (start := self._end + _HEADER.size) <= size:
+            digest, length = _HEADER.unpack(os.pread(self._fd, _HEADER.size, start - _HEADER.size))
             if start + length > size:
                 return
             self._index[digest] = length, start
