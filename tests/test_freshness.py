@@ -18,7 +18,6 @@ def test_changes_to_the_machine(player):
     assert ours.values("Interpreter") == [[0, "/usr/bin/python3"], [1, "/usr/bin/python3"], [0, "/srv/fresh/python"]]
 
 
-@pytest.mark.parametrize("mode", ["hopstack", pytest.param("transport", marks=pytest.mark.slow)])
 def test_a_container_comes_and_goes(player, lab, mode):
     try:
         ours = record(player, FIXTURES / "lifecycle.yml", mode=mode, fallbacks=UNFINISHED)

@@ -19,12 +19,12 @@ PROFILE = {"ANSIBLE_CALLBACKS_ENABLED": "hopstack.core.profile", "HOPSTACK_PROFI
 
 
 @pytest.mark.parametrize(
-    ("core", "mode"),
+    ("core", "engine"),
     [("2.18", {}), ("2.19", TRANSPORT), pytest.param("2.20", {}, marks=pytest.mark.slow), ("2.21", {})],
 )
-def test_summary_and_trace(lab, tmp_path, core, mode):
+def test_summary_and_trace(lab, tmp_path, core, engine):
     programs = Programs(lab, tmp_path)
-    output = programs.output("ansible-playbook", programs.write("play.yml", PLAYBOOK), core=core, env=PROFILE | mode)
+    output = programs.output("ansible-playbook", programs.write("play.yml", PLAYBOOK), core=core, env=PROFILE | engine)
     summary, trace = output.partition("HOPSTACK PROFILE")[2], (tmp_path / "trace.json").read_text()
     assert "hunter2" not in summary + trace
 

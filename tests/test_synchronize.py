@@ -26,7 +26,6 @@ def tree(lab, tmp_path):
         lab.on(node, "rm -rf /tmp/synced")
 
 
-@pytest.mark.parametrize("mode", ["hopstack", pytest.param("transport", marks=pytest.mark.slow)])
 def test_push_and_pull_along_every_route(player, lab, tree, mode):
     playbook = """
         - hosts: targets
