@@ -133,8 +133,13 @@ def test_options_mean_what_they_mean_to_the_original(site, runtime, play_there, 
           register: got
         - debug: {msg: "<{{ got.stdout }}>"}
     """
+    if runtime == "podman":
+        # Its plugin uploads a module with `podman cp`, and the client cannot see the controller's files from its host.
+        text = text.replace("shell:", "raw:")
     ours, theirs = (
-        play_there(tasks("cases", text), mode=mode, inventory=inventory).output.partition("<uid=")[2].partition(">")[0]
+        play_there(tasks("cases", text), mode=mode, inventory=inventory, modules=runtime != "podman")
+        .output.partition("<uid=")[2]
+        .partition(">")[0]
         for mode in ("hopstack", "stock")
     )
     assert "(app)" in ours

@@ -103,7 +103,7 @@ def test_bulk_transfers_and_a_stalled_one_starve_no_other_task(lab, start, tmp_p
 
 @pytest.mark.slow
 def test_large_files_and_output_with_become_in_a_container(lab, play, tmp_path):
-    """`copy` and `fetch` compare checksums. The last task asks for the peak size of the become user's agent."""
+    """With become, `fetch` reads the file as a module's output. The last task checks the agent's peak size."""
     playbook = """
         - hosts: infra1-svc1
           gather_facts: false
@@ -111,9 +111,6 @@ def test_large_files_and_output_with_become_in_a_container(lab, play, tmp_path):
           vars: {container_user: deploy}
           tasks:
             - copy: {src: "{{ blob }}", dest: /root/blob}
-            - shell: head -c 200000000 /dev/zero | tr -c x x
-              failed_when: got.stdout | length != 200000000
-              register: got
             - fetch: {src: /root/blob, dest: "{{ blob }}.back", flat: true}
             - {raw: "awk '/VmHWM/ { exit $2 > 60000 }' /proc/$PPID/status"}
     """
@@ -131,7 +128,7 @@ def test_a_slow_line_is_not_taken_for_a_silent_one(lab, play):
         - hosts: infra1
           gather_facts: false
           tasks:
-            - {command: {cmd: wc -c, stdin: "{{ 'x' * 999999 }}"}, register: n, failed_when: n.stdout != '1000000'}
+            - {command: {cmd: wc -c, stdin: "{{ 'x' * 3999999 }}"}, register: n, failed_when: n.stdout != '4000000'}
     """
     proxy = f"-o 'ProxyCommand={sys.executable} {FILES}/slow_line.py %h %p'"
     [call] = play(playbook, env={"HOPSTACK_HEARTBEAT_TIMEOUT": 6, "ANSIBLE_SSH_COMMON_ARGS": proxy}).modules

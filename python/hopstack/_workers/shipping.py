@@ -84,6 +84,11 @@ class _Pickler(pickle.Pickler):
             _shared[id(item)] = item
             self._new_roles.append(item)
             return _reference, (id(item),)
+        if issubclass(kind, VaultSecret):
+            # 2.18 copies the secrets along with a vaulted value.
+            for key, known in _shared.items():
+                if isinstance(known, VaultSecret) and known.bytes == item.bytes:
+                    return _reference, (key,)
         if issubclass(kind, _NEVER_COPIED):
             raise pickle.PicklingError(f"a {kind.__name__} is not copied to workers")
         if kind is MappingProxyType:
