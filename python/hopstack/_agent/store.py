@@ -135,6 +135,18 @@ class Importer:
             raise FileNotFoundError(path)
         return file.source()
 
+    def get_resource_reader(self, name: str) -> object:
+        """A payload that reads its resources is on disk too."""
+        import zipimport
+
+        parent = name.rpartition(".")[0].replace(".", "/")
+        return zipimport.zipimporter(f"{self.root}/{parent}").get_resource_reader(name)
+
+    @property
+    def archive(self) -> str:
+        """Python 3.9 finds resources through this."""
+        return self.root
+
     def _require(self, name: str) -> File:
         file = self.file_of(name)
         if not file:
