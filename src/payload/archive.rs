@@ -34,7 +34,15 @@ const CONTENT_IN_MEMORY: [&str; 4] = [
     "ansible/module_utils/_internal/_deprecator.py",
     "ansible/module_utils/_internal/_ansiballz/_loader.py",
 ];
-const SIGNS_OF_DISK: [&str; 5] = ["__file__", "_modlib_path", "sys.path", "importlib.resources", "import resources"];
+const SIGNS_OF_DISK: [&str; 7] = [
+    "__file__",
+    "_modlib_path",
+    "sys.path",
+    "importlib.resources",
+    "importlib_resources",
+    "import resources",
+    "metadata, resources",
+];
 
 fn digest(name: &str, content: &[u8]) -> Arc<str> {
     let hash = Sha256::new().chain_update(name).chain_update([0]).chain_update(content).finalize();
