@@ -35,6 +35,7 @@ def lab():
 
 @pytest.fixture
 def player(lab):
+    lab.inherited = set(lab.temporary_files())
     with closing(Player(lab)) as player:
         yield player
 

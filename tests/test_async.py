@@ -18,7 +18,7 @@ def test_every_form(player, core):
     ours = same_as_stock(player, FIXTURES / "async.yml", core=core, fallbacks="async job")
     assert (ours["Collected"]["stdout"], ours["Collected"]["stderr"]) == ("hi", "err")
     assert ours["Polled as another user"]["stdout"] == "app"
-    assert ("unparsable" if core == "2.21" else "did not complete") in ours["Fails at its time limit"]["msg"]
+    assert "Timeout exceeded" in ours["Fails at its time limit"]["msg"]
     slow = [call.task for call in ours.run.modules if not call.fast]
     assert slow == ["Forgotten", "Polled as another user", "Fails in its job", "Fails at its time limit"]
 

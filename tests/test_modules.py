@@ -109,7 +109,7 @@ def test_noexec_and_read_only_directories(player, lab):
         same_as_stock(player, playbook)
         # Stock Ansible has nowhere to unpack a module now.
         lab.on("infra1", f"for d in {places}; do mount -o remount,bind,ro,noexec $d; done")
-        player.play("- {hosts: infra1, gather_facts: false, become: true, become_user: app, tasks: [ping: ]}\n")
+        player.play("- {hosts: infra1, gather_facts: false, tasks: [ping: ]}\n")
     finally:
         lab.on("infra1", f"umount -l {places}")
 

@@ -20,6 +20,8 @@ class Lab:
         self.inventory = self.dir / "inventory.ini"
         self.key = self.dir / "key"
         self.home = self.dir / "home"
+        # Files that were there before a test, such as those of an agent that an earlier test killed.
+        self.inherited: set[str] = set()
 
     def argv(self, *args: object) -> list[str]:
         """The command line of `lab ARGS` for this lab."""
@@ -53,9 +55,13 @@ class Lab:
                     found[int(proc.name)] = argv
         return found
 
-    def leftovers(self) -> list[str]:
-        """hopstack's processes and temporary files on the controller, the hosts and the containers, even stopped."""
+    def temporary_files(self) -> list[str]:
+        """hopstack's, on the controller, the hosts and the containers, even stopped."""
         disks = ("hosts/*/delta", "hosts/*/lxc/*/delta", "lxc/*/delta")
         places = ["runs/*/tmp", "home/.ansible/tmp", *(f"{disk}/{place}" for disk in disks for place in TEMPORARY)]
-        files = [str(path) for place in places for name in OUR_FILES for path in self.dir.glob(f"{place}/{name}")]
+        return [str(path) for place in places for name in OUR_FILES for path in self.dir.glob(f"{place}/{name}")]
+
+    def leftovers(self) -> list[str]:
+        """hopstack's processes, and its temporary files except the inherited ones."""
+        files = [path for path in self.temporary_files() if path not in self.inherited]
         return [f"{pid}: {argv[:200]}" for pid, argv in self.processes(*OUR_PROCESSES).items()] + files
