@@ -48,7 +48,7 @@ test test-all:
 	$(MAKE) -j3 install setup PROFILE=$(PROFILE)
 	$(MAKE) lint
 	$(CARGO) test --locked --features bindings --tests
-	$(BIN)/pytest -n 3 --dist loadfile -m '$(MARKS)' $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile -m '$(MARKS)' $(ARGS)
 
 # stubtest needs the extension, from `make install` or `make develop`.
 lint: $(WORK)/venv-2.19/.ready
