@@ -135,7 +135,7 @@ def test_options_mean_what_they_mean_to_the_original(site, runtime, play_there, 
     """
     if runtime == "podman":
         # Its plugin uploads a module with `podman cp`, and the client cannot see the controller's files from its host.
-        text = text.replace("shell:", "raw:")
+        text = text.replace("shell: ", "raw: sh -c '").replace("status)", "status)'")
     ours, theirs = (
         play_there(tasks("cases", text), mode=mode, inventory=inventory, modules=runtime != "podman")
         .output.partition("<uid=")[2]
