@@ -59,7 +59,7 @@ def test_a_role_overrides_modules_and_warm_files(player, core):
     assert ours["Before the role"]["stock"]
     assert ours["A role's copy of a warm file"]["overridden"]
     # Ansible 2.18 reuses the payload that it built for the role's module of that name.
-    assert ours["After the role"]["ping"] == "pong" or core == "2.18"
+    assert ours["After the role"]["ping"] == ("playbook" if core == "2.18" else "pong")
 
 
 @pytest.mark.parametrize("core", CORES)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
+import functools
 import os
 from collections.abc import Callable
 from typing import Any
@@ -17,12 +18,13 @@ from . import versions
 from .patches import Patches
 
 BUILTIN = os.path.dirname(ansible.__file__) + os.sep
-SAFE = ("openstack.config_template.config_template", "ansible.builtin.ssh", "ansible.builtin.local")
+SAFE = ("hopstack.core.*", "openstack.config_template.config_template", "ansible.builtin.ssh", "ansible.builtin.local")
 
 # A worker's verdict on a job.
 REUSABLE, SPENT, SPENT_BY_ACTION = b"r", b"s", b"a"
 
 
+@functools.cache
 def _is_listed(name: str) -> bool:
     patterns = (*SAFE, *(settings.value("safe_plugins") or ()))
     return any(fnmatch.fnmatchcase(name, pattern.strip()) for pattern in patterns)
@@ -64,4 +66,4 @@ class Safety:
         # Other builtin connections, such as paramiko, keep their sockets in globals.
         if path.startswith(BUILTIN) and not path.startswith(f"{BUILTIN}plugins/connection"):
             return True
-        return found.resolved_fqcn.startswith("hopstack.core.") or _is_listed(found.resolved_fqcn)
+        return _is_listed(found.resolved_fqcn)
