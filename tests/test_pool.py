@@ -86,7 +86,7 @@ def test_a_worker_is_reused_only_after_safe_plugins(play, tmp_path, safe, expect
     assert ("count is not in safe_plugins" in result.output) == (not safe)
 
 
-@pytest.mark.parametrize("strategy", ["linear", "free"])
+@pytest.mark.parametrize("strategy", ["linear", "free", "host_pinned"])
 def test_forks_and_throttle_bound_what_runs_at_once(play, tmp_path, strategy):
     # Each call waits until `width` are running, so it fails if fewer do, and reports if more do.
     playbook = """
@@ -354,6 +354,7 @@ def test_patches_apply_can_be_turned_off_and_are_undone(play, tmp_path, core, of
     during, after = json.loads(re.search("^patched (.*)", result.output, re.MULTILINE)[1])
     caches = {"compile", "compile_expression", "find_plugin_with_context", "get_config_value", "__get__", "clean_facts"}
     caches |= {"get_plugin_options_and_origins", "__init__", *(["post_validate"] if core != "2.18" else [])}
+    caches |= {"copy", "_deprecate_top_level_fact"} if core != "2.18" else set()
     assert caches & set(during) == (set() if off == "caches" else caches)
     assert ("WorkerProcess" in during) == (off != "pool")
     assert after == []

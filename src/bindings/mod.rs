@@ -53,6 +53,11 @@ mod _core {
         Ok(py.detach(|| crate::broker::serve(directory, controller, helper))?)
     }
 
+    #[pyfunction]
+    fn imports(source: &[u8]) -> Option<Vec<u8>> {
+        crate::payload::imports(source)
+    }
+
     /// Has the kernel send this process SIGTERM when its parent ends, where the system can.
     #[pyfunction]
     fn end_with_parent() {

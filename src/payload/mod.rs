@@ -2,8 +2,10 @@
 
 mod archive;
 mod delivery;
+mod imports;
 mod wrapper;
 
 pub use archive::{Archive, Archives};
 pub use delivery::deliver;
+pub use imports::imports;
 pub use wrapper::Wrapper;

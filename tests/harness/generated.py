@@ -169,6 +169,17 @@ class Generator:
         parts["block"].append(failure)
         return {**parts, "vars": {self.name(): self.unique()}}
 
+    def nested_keywords(self, depth):
+        shown = {"name": f"inherits {self.unique()}", "shell": "echo $outer $inner; cat; false"}
+        own = {"environment": {"inner": "{{ item }}"}, "loop": [1, 2], "when": "item != number | int"}
+        inherited = {
+            "environment": {"outer": self.value()},
+            "module_defaults": {"shell": {"stdin": self.unique()}},
+            "ignore_errors": True,
+            "when": self.some_hosts(),
+        }
+        return {"block": [shown | own, *self.tasks(1, depth)], **inherited}
+
     def nested_include(self, depth):
         path = self.file(f"{self.unique()}.yml", self.tasks(1, depth))
         loop = {"loop": ["x", "y"], "loop_control": {"loop_var": self.unique()}}

@@ -3,7 +3,7 @@
 use std::io::{Cursor, Write};
 
 use base64::prelude::*;
-use hopstack::payload::{Archives, Wrapper};
+use hopstack::payload::{Archives, Wrapper, imports};
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 
@@ -31,8 +31,22 @@ fn damaged(mut bytes: Vec<u8>, damage: &[(usize, Option<u8>)]) -> Vec<u8> {
     bytes
 }
 
+#[test]
+fn imports_are_found_outside_strings_and_comments() {
+    let source =
+        "'''\nimport a\n'''  # import b\nx = '\\'import'\nfrom c import (# )\nd,\ne)\ntry:\n\timport f,\\\n  g\n";
+    assert_eq!(imports(source.as_bytes()).unwrap(), b"from c import (  d, e)\nif 1: import f, g\n");
+    assert_eq!(imports(b"try: import a"), None);
+    assert_eq!(imports(b"import a; b()"), None);
+}
+
 proptest! {
     #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn any_source_is_scanned_to_its_end(source in r#"(['"\\#(\n )]|import |from a ){0,30}"#) {
+        prop_assert!(imports(source.as_bytes()).is_none_or(|found| found.is_empty() || found.ends_with(b"\n")));
+    }
 
     #[test]
     fn arguments_come_out_as_they_went_in(

@@ -155,9 +155,19 @@ class Inventory:
         """For each option, the variables of the first host that sets it."""
         found: dict[str, Any] = {}
         scopes = [(host, self._scope(host)) for host in hosts]
-        for option, names in option_variables(kind, plugin):
+        options = option_variables(kind, plugin)
+        every_name = [name for _, names in options for name in names]
+        set_by = {
+            host: {
+                name
+                for name in every_name
+                if scope.variables.get(name) is not None and (host, name) not in self._filled_in
+            }
+            for host, scope in scopes
+        }
+        for option, names in options:
             for host, scope in scopes:
-                if any(scope.variables.get(name) is not None and (host, name) not in self._filled_in for name in names):
+                if not set_by[host].isdisjoint(names):
                     if host is not None or not only_gaps:
                         found |= scope.rendered(names)
                     break

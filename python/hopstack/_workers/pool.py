@@ -21,7 +21,7 @@ from ansible.utils.display import Display
 from . import safety, versions
 from .journal import Entry, Journal
 from .patches import Patches
-from .worker import STRATEGY_VARIABLES, Disposable, Job, Reusable
+from .worker import STRATEGY_VARIABLES, Disposable, Job, Reusable, twin
 
 display = Display()
 
@@ -29,6 +29,13 @@ display = Display()
 MAX_JOURNAL = 64 * 1024 * 1024
 # The longest that the main process sleeps when no result wakes it.
 IDLE_POLL = 0.01
+
+
+def _squashed(task: Any) -> Any:
+    """With its inherited keywords worked out, which Ansible does again for each host."""
+    task = twin(task)
+    task.squash()
+    return task
 
 
 class Worker:
@@ -154,7 +161,7 @@ class Pool:
             self._retire_all()
         try:
             if self._last_task[0] is not task or self._last_task[1] is not task.name:
-                self._last_task = task, task.name, self._journal.shipper.dumps(task)
+                self._last_task = task, task.name, self._journal.shipper.dumps(_squashed(task))
             entries = self._journal.take(self._current_lists(slot.arguments["task_vars"]))
         except Exception as error:
             display.vvv(f"hopstack forks for this task, and replaces its workers: {error}")

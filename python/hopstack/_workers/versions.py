@@ -80,9 +80,21 @@ def job_context(task: Any, variables: dict[str, Any], host: Any) -> contextlib.A
     return context
 
 
+def is_plain_text(value: Any) -> bool:
+    """From 2.19 on, text has tags. Only those of its origin and of its trust have no effect when it is read."""
+    if type(value) is str:
+        return True
+    tags = getattr(value, "_ansible_tags_mapping", None) if isinstance(value, str) else None
+    return tags is not None and all(tag.__name__ in ("Origin", "TrustedAsTemplate") for tag in tags)
+
+
 def jinja_environment() -> Any:
     module = "ansible._internal._templating._jinja_bits" if VERSION >= (2, 19) else "ansible.template"
     return importlib.import_module(module).AnsibleEnvironment
+
+
+def lazy_containers() -> Any:
+    return sys.modules.get("ansible._internal._templating._lazy_containers")
 
 
 def escapes_backslashes() -> bool:

@@ -20,6 +20,8 @@ from .replica import Replica
 
 # The variables that a strategy adds to those of the variable manager.
 STRATEGY_VARIABLES = ("ansible_current_hosts", "ansible_failed_hosts")
+# Most of a job's objects are gone by its end, so a collection in the middle of one finds little.
+YOUNG_OBJECTS = 20_000
 
 
 class Job(NamedTuple):
@@ -29,10 +31,10 @@ class Job(NamedTuple):
     entries: list[Entry]
 
 
-def _twin(original: Any) -> Any:
-    twin = object.__new__(type(original))
-    vars(twin).update(vars(original))
-    return twin
+def twin(original: Any) -> Any:
+    copy = object.__new__(type(original))
+    vars(copy).update(vars(original))
+    return copy
 
 
 class Disposable(WorkerProcess):
@@ -57,6 +59,7 @@ class Reusable(Disposable):
     def _run(self) -> None:
         # Collections then leave alone the pages that this process shares with the main one.
         gc.freeze()
+        gc.set_threshold(YOUNG_OBJECTS)
         for pipe in self.inherited:
             pipe.close()
         self._replica = Replica(self._variable_manager, self._loader, settings.value("caches"))
@@ -82,9 +85,9 @@ class Reusable(Disposable):
         self.play.roles, self.play._removed_hosts = lists["roles"], lists["removed_hosts"]
         self.worker_id = job.slot
         host = self._variable_manager._inventory.get_host(job.host)
-        self._host = _twin(host)
+        self._host = twin(host)
         self._task = pickle.loads(job.task)
-        self._play_context = _twin(self._model_context)
+        self._play_context = twin(self._model_context)
         self._task_vars = self._variable_manager.get_vars(
             play=self.play, host=host, task=self._task, _hosts=lists["hosts"], _hosts_all=lists["hosts_all"]
         )

@@ -5,9 +5,20 @@ No rendered value is cached, and no file that a task may have changed.
 
 from __future__ import annotations
 
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
 from ..patches import Patches
-from . import facts, jinja, keywords, options, payloads, plugins
+from . import facts, jinja, keywords, options, payloads, plugins, scopes, tags
 from .shared import SharedCache
+
+
+def _by_class(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    cached = functools.lru_cache(maxsize=256)(original)
+    # A class is also asked for while it is being made.
+    return lambda value: original(value) if isinstance(value, type) else cached(type(value))
 
 
 def install(patches: Patches) -> None:
@@ -18,3 +29,7 @@ def install(patches: Patches) -> None:
     options.install(patches)
     keywords.install(patches)
     facts.install(patches)
+    tags.install(patches)
+    scopes.install(patches)
+    # Pickling asks for these for each tag of each value in a task or a result.
+    patches.wrap(dataclasses, "fields", _by_class)

@@ -12,6 +12,7 @@ from ansible import constants as C
 from ..patches import Patches
 
 MAX_ENTRIES = 4096
+_MUTABLE = (list, dict)
 KINDS = ("connection", "shell", "become")
 
 
@@ -56,7 +57,7 @@ def _environment(sources: _Sources) -> Iterator[bytes | None]:
 
 
 def _own_copy(value: Any) -> Any:
-    return value.copy() if isinstance(value, list | dict) else value
+    return value.copy() if isinstance(value, _MUTABLE) else value
 
 
 def _setting_reader(original: Callable[..., Any]) -> Callable[..., Any]:
@@ -100,7 +101,9 @@ def _resolver(original: Callable[..., Any]) -> Callable[..., Any]:
                 resolved.clear()
             resolved[key] = original(plugin_type, name, keys, variables, direct)
         options, origins = resolved[key]
-        return {option: _own_copy(value) for option, value in options.items()}, dict(origins)
+        return options | {
+            option: value.copy() for option, value in options.items() if isinstance(value, _MUTABLE)
+        }, dict(origins)
 
     return resolve
 

@@ -12,6 +12,8 @@ from typing import Any
 
 from ansible.executor import module_common
 
+from hopstack import _core
+
 from ..patches import Patches
 from ..safety import BUILTIN
 from .shared import SharedCache
@@ -29,6 +31,10 @@ def _imports(statements: list[Any], nested: bool) -> Iterator[str]:
             yield from _imports(getattr(statement, field, ()), nested=True)  # type: ignore[arg-type]
 
 
+def parsed_imports(source: bytes, filename: str) -> bytes:
+    return "\n".join(_imports(ast.parse(source, filename).body, nested=False)).encode()
+
+
 def _import_parser(shared: SharedCache) -> Callable[..., Any]:
     """Ansible parses all of module_utils again for each module, only to find the imports."""
 
@@ -39,9 +45,10 @@ def _import_parser(shared: SharedCache) -> Callable[..., Any]:
             and not any(word in source for word in MORE_THAN_IMPORTS)
         ):
             whole = source
-            source = shared.get(
-                b"imports " + whole, lambda: "\n".join(_imports(ast.parse(whole, filename).body, False)).encode()
-            )
+            # Any other file is parsed, so that a syntax error in it is reported.
+            source = _core.imports(whole) if filename.startswith(BUILTIN) else None
+            if source is None:
+                source = shared.get(b"imports " + whole, lambda: parsed_imports(whole, filename))
         return compile(source, filename, mode, flags, dont_inherit=True)
 
     return parse
