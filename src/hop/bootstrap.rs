@@ -31,7 +31,9 @@ static BUNDLE: LazyLock<String> = LazyLock::new(|| {
         "libraries",
         "task",
         "rehearsal",
+        "deferred",
         "warmth",
+        "brief_stat",
         "modules",
         "main"
     ];
@@ -112,11 +114,12 @@ async fn start_agent(
 ) -> Result<Arc<Node>, Failure> {
     let (born, label) = (Instant::now(), parent.label.clone());
     let Launched { mut greeting, relay } = start(parent, &command, None, caller).await?;
+    let deadline = Instant::now() + caller.patience;
     let ready = loop {
         if let Some(ready) = marker.take(&mut greeting.stdout) {
             break ready;
         }
-        let end = match tokio::time::timeout(caller.patience, greeting.read()).await {
+        let end = match tokio::time::timeout_at(deadline.into(), greeting.read()).await {
             Ok(None) => continue,
             Ok(Some(Output::Lost(cause))) => End::Lost(cause),
             _ if !must_answer => break String::new(),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import marshal
 import sys
 from types import ModuleType
@@ -22,11 +23,17 @@ class Bundle:
 
     def script(self, with_compiled: bool, patience: float) -> bytes:
         """What starts another agent, as the bootstrap command reads it."""
-        compiled = self.compiled if with_compiled else {}
-        text = f"{self.loader}\nBundle({self.loader!r}, {self.sources!r}, {compiled!r}).run({patience})".encode()
-        return b"%08d%s" % (len(text), text)
+        if with_compiled:
+            # The same Python reads this much sooner than it would parse it as literals.
+            rest = marshal.dumps((self.loader, self.sources, self.compiled))
+            arguments = f"*marshal.loads(sys.stdin.buffer.read({len(rest)}))"
+        else:
+            rest, arguments = b"", f"{self.loader!r}, {self.sources!r}, {{}}"
+        text = f"{self.loader}\nBundle({arguments}).run({patience})".encode()
+        return b"%08d%s%s" % (len(text), text, rest)
 
     def run(self, patience: float) -> None:
+        gc.disable()
         package = sys.modules[PACKAGE] = ModuleType(PACKAGE)
         package.__path__ = []
         for name, code in self.compiled.items():
@@ -34,4 +41,6 @@ class Bundle:
             module.__package__ = PACKAGE
             setattr(package, name, module)
             exec(marshal.loads(code), module.__dict__)
+        gc.freeze()
+        gc.enable()
         package.main.serve(self, patience)

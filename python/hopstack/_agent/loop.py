@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _signal
 import contextlib
 import fcntl
 import os
@@ -27,7 +28,7 @@ class Loop:
         os.set_blocking(wakeup_writer, False)
         signal.set_wakeup_fd(wakeup_writer)
         self._inherited = {
-            number: signal.signal(number, self._on_signal) for number in (signal.SIGCHLD, *ENDING_SIGNALS)
+            int(number): _signal.signal(number, self._on_signal) for number in (signal.SIGCHLD, *ENDING_SIGNALS)
         }
         self.watch(self._wakeup, select.POLLIN, self._reap)
 
@@ -60,9 +61,10 @@ class Loop:
             return pid
         code = 1
         try:
-            signal.set_wakeup_fd(-1)
+            # `signal` adds conversions to enums, whose pages a fork would have to copy.
+            _signal.set_wakeup_fd(-1)
             for number, handler in self._inherited.items():
-                signal.signal(number, handler)
+                _signal.signal(number, handler)
             os.setsid()
             for target, fd in enumerate(fds):
                 os.dup2(fd, target, inheritable=target < 3)

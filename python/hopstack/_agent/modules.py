@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
+import sys
 from typing import Any
 
-from . import task, wire
+from . import brief_stat, task, wire
 from .processes import Child
 from .scratch import Scratch
 from .store import File, Store
 from .streams import Link
-from .warmth import Warmth
+from .warmth import WARM, Warmth
 
 REPORT = 0
 
@@ -64,7 +65,12 @@ class Runner:
         if first:
             self._payloads[digest] = self._store.payload(digest)
         files = self._payloads[digest]
-        is_warm = self._warmth.prepare(digest, files)
+        is_warm = self._warmth.prepare(request["name"], digest, files)
+        is_stat = is_warm and request["name"] == "ansible.modules.stat" and WARM[0] in sys.modules
+        if is_stat and (answer := brief_stat.answer(params)):
+            call.link.uplink.send(wire.DATA, call.number, answer)
+            call.finish(code=0)
+            return
         archive = self._archive(digest, files) if request["on_disk"] else None
 
         def main() -> int:

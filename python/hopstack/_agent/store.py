@@ -95,6 +95,13 @@ class Importer:
     def __init__(self) -> None:
         self.files: dict[str, File] = {}
         self.root = NOWHERE
+        self._specs: dict[File | None, ModuleSpec] = {}
+
+    def find_ahead(self, name: str) -> None:
+        """Works out here what every fork that runs this module would."""
+        spec = self.find_spec(name)
+        if spec and spec.cached:
+            self._specs[self.file_of(name)] = spec
 
     def file_of(self, module: str) -> File | None:
         path = module.replace(".", "/")
@@ -102,6 +109,8 @@ class Importer:
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         file = self.file_of(name)
+        if file in self._specs and self.root == NOWHERE:
+            return self._specs[file]
         directory = name.replace(".", "/")
         if file:
             spec = ModuleSpec(name, self, origin=f"{self.root}/{file.name}")  # type: ignore[arg-type]

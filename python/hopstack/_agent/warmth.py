@@ -7,8 +7,9 @@ import functools
 import gc
 import importlib
 import sys
-from typing import Any
+from typing import Any, Iterable
 
+from . import deferred
 from .rehearsal import rehearse
 from .store import File, Importer
 
@@ -21,9 +22,12 @@ WARM = (
     "ansible.module_utils._internal._json._profiles._module_legacy_m2c",
     "ansible.modules",
 )
-WARM_IF_USED = frozenset(("base64", "calendar", "configparser", "ctypes.util", "filecmp", "glob", "pty", "socket"))
+WARM_IF_USED = {"base64", "calendar", "configparser", "ctypes.util", "filecmp", "glob", "pty", "socket"}
+WARM_IF_USED |= {"platform", "shutil", "tempfile", "traceback"}
 # Every page that the agent holds makes each fork dearer, so large payloads stay marshalled.
 MAX_LOADED_FILES = 8
+# The call before which a rehearsal begins to pay.
+REHEARSAL = 8
 
 
 def _ansible_modules() -> list[str]:
@@ -60,19 +64,23 @@ class Warmth:
         self._calls: dict[str, int] = {}
         self._fits: dict[str, bool] = {}
 
-    def prepare(self, digest: str, files: dict[str, File]) -> bool:
+    def prepare(self, name: str, digest: str, files: dict[str, File]) -> bool:
         """Warms what this call makes worthwhile, and says whether the payload agrees with all that is warm."""
         if not self._calls:
             sys.meta_path.insert(0, self._importer)
             _allow_vfork()
         calls = self._calls[digest] = self._calls.get(digest, 0) + 1
-        if sum(self._calls.values()) == 2:
+        if sum(self._calls.values()) == REHEARSAL:
             rehearse()
             gc.collect()
             gc.freeze()
         if calls <= 2 and self._agrees(files):
             gc.disable()
-            self._import(files) if calls == 1 else self._load(files)
+            if calls == 1:
+                self._import(files)
+                self._importer.find_ahead(name)
+            # The module's own file is sure to be needed. The others pay only if it comes again.
+            self._load([self._importer.file_of(name)] if calls == 1 else files.values())
             # Collections in a fork then leave the parent's pages alone.
             gc.freeze()
             gc.enable()
@@ -95,9 +103,10 @@ class Warmth:
     def _import(self, files: dict[str, File]) -> None:
         self._importer.files = files
         try:
-            for name in WARM:
-                if self._importer.file_of(name):
-                    importlib.import_module(name)
+            with deferred.stand_ins():
+                for name in WARM:
+                    if self._importer.file_of(name):
+                        importlib.import_module(name)
         except (Exception, SystemExit):
             # Such as a Python too old for this ansible-core. The module meets it again, and reports it.
             _forget_ansible()
@@ -105,8 +114,8 @@ class Warmth:
         self._files.update((file.name, file) for file in map(self._importer.file_of, _ansible_modules()) if file)
         self._fits.clear()
 
-    def _load(self, files: dict[str, File]) -> None:
-        cold = [file for name, file in files.items() if name not in self._files]
+    def _load(self, files: Iterable[File | None]) -> None:
+        cold = [file for file in files if file and file.name not in self._files]
         if len(cold) <= MAX_LOADED_FILES:
             for name in WARM_IF_USED.intersection(name for file in cold for name in file.load()):
                 with contextlib.suppress(ImportError):

@@ -14,6 +14,8 @@ HEADER = struct.Struct(">BII")
 NUMBER = struct.Struct(">I")
 CHUNK = 128 * 1024
 WINDOW = 2 * 1024 * 1024
+# The least that POSIX lets one `writev` take.
+MAX_PIECES = 16
 
 
 def frame(kind: int, stream: int, body: bytes = b"") -> bytes:
@@ -31,20 +33,27 @@ def read_document(body: bytes) -> tuple[Any, bytes]:
 
 
 class Decoder:
+    """Copies each body once."""
+
     def __init__(self) -> None:
-        self._buffer = bytearray()
+        self._parts: list[memoryview] = []
+        self._header: tuple[int, int] | None = None
+        self._missing = HEADER.size
 
     def feed(self, data: bytes) -> Iterator[tuple[int, int, bytes]]:
-        buffer = self._buffer
-        buffer += data
-        while len(buffer) >= HEADER.size:
-            kind, stream, size = HEADER.unpack_from(buffer)
-            end = HEADER.size + size
-            if len(buffer) < end:
-                return
-            body = bytes(memoryview(buffer)[HEADER.size : end])
-            del buffer[:end]
-            yield kind, stream, body
+        rest = memoryview(data)
+        while len(rest) >= self._missing:
+            whole, rest = b"".join([*self._parts, rest[: self._missing]]), rest[self._missing :]
+            self._parts.clear()
+            if self._header:
+                (kind, stream), self._header, self._missing = self._header, None, HEADER.size
+                yield kind, stream, whole
+            else:
+                kind, stream, self._missing = HEADER.unpack(whole)
+                self._header = kind, stream
+        if rest:
+            self._parts.append(rest)
+            self._missing -= len(rest)
 
 
 class Uplink:
@@ -56,22 +65,26 @@ class Uplink:
         self._patience = patience
         self._writable = select.poll()
         self._writable.register(fd, select.POLLOUT)
-        self._queue: list[bytes] = []
+        self._queue: list[bytes | memoryview] = []
         self.flushed = 0.0
 
     def send(self, kind: int, stream: int, body: bytes = b"") -> None:
         self._queue += (HEADER.pack(kind, stream, len(body)), body)
 
     def flush(self) -> None:
-        rest = memoryview(b"".join(self._queue))
-        self._queue.clear()
-        if rest:
+        queue = self._queue
+        if queue:
             self.flushed = time.monotonic()
-        while rest:
+        while queue:
             try:
-                rest = rest[os.write(self._fd, rest) :]
+                written = os.writev(self._fd, queue[:MAX_PIECES])
             except BlockingIOError:
                 if not self._writable.poll(self._patience * 1000):
                     raise SystemExit from None
+                continue
             except OSError:
                 raise SystemExit from None
+            while queue and written >= len(queue[0]):
+                written -= len(queue.pop(0))
+            if written:
+                queue[0] = memoryview(queue[0])[written:]

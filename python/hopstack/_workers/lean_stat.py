@@ -1,4 +1,7 @@
-"""Spares the `stat` inside `copy`, `template` and `fetch` two programs whose answers those actions never read."""
+"""Spares the `stat` inside `copy`, `template` and `fetch` the work whose answers those actions never read.
+
+The module then runs neither `file` nor `lsattr`, and often the agent answers in its place (`_agent/brief_stat.py`).
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,7 @@ def _wrapper(original: Callable[..., Any]) -> Callable[..., Any]:
         if not all(str(path).startswith(BUILTIN) for path in paths) or action._connection._shell.SHELL_FAMILY != "sh":
             return original(action, *args, **kwargs)
         execute = action._execute_module
-        lean = {"get_mime": False, "get_attributes": False}
+        lean = {"get_mime": False, "get_attributes": False, "hopstack_brief": True}
         action._execute_module = lambda module_args, **rest: execute(module_args=module_args | lean, **rest)
         try:
             return original(action, *args, **kwargs)

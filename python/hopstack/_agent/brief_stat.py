@@ -1,0 +1,57 @@
+"""Answers the `stat` inside `copy`, `template` and `fetch` without a process, where the answer is plain and quick."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import stat
+from typing import Any
+
+# `_workers/lean_stat.py` adds this to the arguments when only the keys below will be read.
+MARK = "hopstack_brief"
+MAX_SIZE = 1024 * 1024
+# Any other may keep the agent waiting for a server.
+LOCAL = frozenset((b"btrfs", b"ext2", b"ext3", b"ext4", b"f2fs", b"overlay", b"tmpfs", b"xfs", b"zfs"))
+# Nothing that the module would expand, or that the table of mounts would escape.
+PLAIN_PATH = re.compile(r"(/[\w.@+:=,-]+)+", re.ASCII)
+
+
+def answer(params: bytes) -> bytes | None:
+    """What the module would print. None leaves it to the module."""
+    arguments = json.loads(params)["ANSIBLE_MODULE_ARGS"]
+    if MARK not in arguments:
+        return None
+    path, checksum = arguments["path"], arguments["get_checksum"]
+    if not (isinstance(path, str) and PLAIN_PATH.fullmatch(path) and os.path.normpath(path) == path):
+        return None
+    try:
+        found = _examine(path.encode(), checksum)
+    except (OSError, ValueError):
+        return None
+    return json.dumps({"changed": False, "stat": found}).encode() if found else None
+
+
+def _examine(path: bytes, checksum: bool) -> dict[str, Any] | None:
+    with open("/proc/self/mounts", "rb") as table:
+        foreign = {place for _, place, kind, *_ in map(bytes.split, table) if kind not in LOCAL}
+    parts = path.split(b"/")
+    for count in range(1, len(parts) + 1):
+        prefix = b"/".join(parts[:count]) or b"/"
+        if prefix in foreign:
+            return None
+        try:
+            status = os.lstat(prefix)
+        except FileNotFoundError:
+            return {"exists": False}
+        if stat.S_ISLNK(status.st_mode):
+            return None
+    found: dict[str, Any] = {"exists": True, "isdir": stat.S_ISDIR(status.st_mode), "islnk": False}
+    if checksum and stat.S_ISREG(status.st_mode):
+        if status.st_size > MAX_SIZE:
+            return None
+        import hashlib
+
+        with open(path, "rb") as file:
+            found["checksum"] = hashlib.sha1(file.read()).hexdigest()
+    return found
