@@ -7,13 +7,13 @@ import resource
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from harness import Lab, Player, wait_for
+from harness import Lab, Player
 
 from .rows import PLAYBOOKS
 
@@ -22,6 +22,8 @@ DESCRIPTORS = 1024
 BROKER_MB, AGENT_MB, AGENT_GROWTH_MB = 100, 30, 0.5
 # The cost of a host at the large size, over its cost at the small one.
 LINEAR = 1.5
+# What each further host may add to the memory of the main process, the workers and the broker together.
+HOST_MB = 0.5
 
 
 @dataclass
@@ -29,8 +31,8 @@ class Usage:
     wall: float = 0
     cpu: float = 0
     broker_mb: float = 0
-    playbook_mb: float = 0
     descriptors: int = 0
+    controller_mb: float = 0
 
 
 Line = tuple[str, Usage, str]
@@ -42,6 +44,11 @@ def megabytes(status: str, field: str) -> list[float]:
 
 def peak(pid: int) -> float:
     return max(megabytes(Path(f"/proc/{pid}/status").read_text(), "VmHWM"), default=0)
+
+
+def shares(pids: Iterable[int]) -> float:
+    """The memory of these processes together, with each shared page counted once."""
+    return sum(sum(megabytes(Path(f"/proc/{pid}/smaps_rollup").read_text(), "\nPss")) for pid in pids)
 
 
 def cpu_seconds(lab: Lab) -> float:
@@ -66,17 +73,21 @@ def run(lab: Lab, playbook: Path | str, *args: object, inventory: str | None = N
         cpu, start = cpu_seconds(lab), time.monotonic()
         process = player.start(playbook, *args, inventory=inventory)
         resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (DESCRIPTORS, DESCRIPTORS))
+        sampled = start
         while process.poll() is None and time.monotonic() < start + 3600:
             with suppress(OSError):
-                usage.playbook_mb = max(usage.playbook_mb, peak(process.pid))
                 brokers = brokers or sorted(lab.processes("hopstack-broker"))[:1]
                 for broker in brokers:
                     usage.broker_mb = max(usage.broker_mb, peak(broker))
                     usage.descriptors = max(usage.descriptors, len(os.listdir(f"/proc/{broker}/fd")))
+                if time.monotonic() > sampled + 2:
+                    sampled = time.monotonic()
+                    ours = [*lab.processes("ansible-playbook"), *brokers]
+                    usage.controller_mb = max(usage.controller_mb, shares(ours))
             time.sleep(0.1)
         usage.wall, usage.cpu = time.monotonic() - start, cpu_seconds(lab) - cpu
         process.finish(0).check()
-        wait_for(lambda: not lab.leftovers(), 60)
+        lab.wait_until_clean(60)
     assert 0 < usage.broker_mb < BROKER_MB, usage
     return usage
 
@@ -116,7 +127,8 @@ def fleet(lab: Lab, args: argparse.Namespace, via: str = "") -> Iterator[Line]:
         assert bastion == bool(via) and count <= sum(others) <= count + 1, (bastion, others)
         yield f"{count} hosts{via and ' behind a bastion'}", usages[-1], f"{sum(others)} logins, none dropped"
     small, large, factor = usages[0], usages[-1], LINEAR * args.hosts[-1] / args.hosts[0]
-    assert large.cpu < factor * small.cpu and large.playbook_mb < factor * small.playbook_mb, usages
+    assert large.cpu < factor * small.cpu, usages
+    assert large.controller_mb - small.controller_mb < HOST_MB * (args.hosts[-1] - args.hosts[0]), usages
 
 
 def bastion(lab: Lab, args: argparse.Namespace) -> Iterator[Line]:
@@ -198,12 +210,12 @@ def main() -> int:
     lab, failed = Lab(f"{Lab().name}-scale"), False
     try:
         lab.up(len(HOSTS), args.containers if "containers" in args.rows else 0)
-        print("| Row | Wall s | CPU s | Broker MB | Broker descriptors | `ansible-playbook` MB | Result |")
+        print("| Row | Wall s | CPU s | Broker MB | Broker descriptors | Controller MB | Result |")
         print("| --- | ---: | ---: | ---: | ---: | ---: | --- |")
         for name in args.rows:
             try:
                 for title, usage, result in ROWS[name](lab, args):
-                    memory = f"{usage.broker_mb:.0f} | {usage.descriptors} | {usage.playbook_mb:.0f}"
+                    memory = f"{usage.broker_mb:.0f} | {usage.descriptors} | {usage.controller_mb:.0f}"
                     print(f"| {title} | {usage.wall:.1f} | {usage.cpu:.1f} | {memory} | {result} |", flush=True)
             except (AssertionError, TimeoutError) as error:
                 print(f"{name} failed: {str(error)[-4000:]}", file=sys.stderr)

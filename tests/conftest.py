@@ -1,6 +1,7 @@
 """Fixtures of the end-to-end tests. LAB_KEEP=1 reuses a lab that is up, and leaves it up."""
 
 import os
+import shutil
 from contextlib import closing
 
 import pytest
@@ -35,9 +36,14 @@ def lab():
 
 @pytest.fixture
 def player(lab):
-    lab.inherited = set(lab.temporary_files())
+    """Every test that plays is also a test that nothing is left behind."""
     with closing(Player(lab)) as player:
         yield player
+    try:
+        lab.wait_until_clean(30)
+    finally:
+        for path in lab.temporary_files():
+            shutil.rmtree(path, ignore_errors=True)
 
 
 @pytest.fixture

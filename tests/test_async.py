@@ -6,7 +6,7 @@ from harness import wait_for
 
 
 @pytest.fixture(autouse=True)
-def unprivileged_jobs_directories(lab):
+def unprivileged_jobs_directories(lab, player):
     """Under stock Ansible too, a job that has become an unprivileged user cannot remove the login's directory."""
     yield
     for name in ("infra1", "infra1-svc1"):
@@ -50,7 +50,7 @@ def test_jobs_outlive_the_run(player, lab):
     lab.on("infra1", "touch /srv/release")
     assert record(player, collect, "-e", f"jid={jid}", mode="stock")["Collect"]["stdout"] == "released"
     wait_for(lambda: not lab.processes("sleep 298", "async_wrapper"), 120)
-    wait_for(lambda: not lab.leftovers(), 60)
+    lab.wait_until_clean(60)
 
 
 @pytest.mark.parametrize("count", [2, pytest.param(20, marks=pytest.mark.slow)])

@@ -154,8 +154,11 @@ def test_a_wrong_password_is_tried_once_and_gets_stocks_message(lab, start, play
     ours = messages(result)
     assert ours.pop("french") == ours["sudo"]
     assert "Incorrect sudo password" in ours["sudo"]
+    lab.wait_until_clean(5)
     env = {"ANSIBLE_SSH_ARGS": "-o UserKnownHostsFile=/dev/null"}
     assert ours == messages(play(LANDS, "-l", ",".join(ours), mode="stock", inventory=inventory, env=env, expect=2))
+    # Stock Ansible leaves its directory after a wrong password.
+    lab.on("infra1", "rm -rf ~ops/.ansible/tmp/ansible-tmp-*[0-9]")
 
 
 def test_an_asked_password_and_a_rule_for_sh_alone_are_enough(lab, play, tmp_path):

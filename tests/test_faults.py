@@ -26,6 +26,9 @@ from harness.faults import (
 )
 
 HEARTBEAT = 6
+ENGINES = pytest.mark.parametrize(
+    "engine", ["hopstack", *(pytest.param(other, marks=pytest.mark.slow) for other in ("transport", "system"))]
+)
 # Each host notes that it has started, and sleeps until the test ends that. Then it shows what it has noted.
 ROUND = """
 - hosts: %s
@@ -46,7 +49,8 @@ def _nothing_runs_afterwards(lab, player):
     wait_for(lambda: not lab.processes("hopstack-agent", "hopstack-broker", "sleep 600"), 30)
 
 
-def test_kills(lab, start):
+@ENGINES
+def test_kills(lab, start, engine):
     def stop_container(_):
         lab.on("infra1", "lxc-stop --kill -n infra1-svc3; lxc-start -n infra1-svc3")
 
@@ -66,7 +70,7 @@ def test_kills(lab, start):
         stranger=container("infra2-svc1", nap=6002),
     )
     playbook = "".join(ROUND % f"victim,{others}" for _, others, _ in faults)
-    run = start(playbook, inventory=cast, env=ENV | {"ANSIBLE_SSH_RETRIES": 3})
+    run = start(playbook, mode=engine, inventory=cast, env=ENV | {"ANSIBLE_SSH_RETRIES": 3})
     for count, (fault, others, hop) in enumerate(faults, 1):
         bystanders = len(others.split(",")) if others else 0
         [task] = during(run, lambda n=bystanders: len(sleepers(lab, 6002)) == n and sleepers(lab, 6001))
@@ -80,7 +84,8 @@ def test_kills(lab, start):
     assert len(failures(run.finish().check(fallbacks=CUT_SHORT).output)) == len(faults)
 
 
-def test_silences(lab, start):
+@ENGINES
+def test_silences(lab, start, engine):
     """The frozen processes stay so to the end, so the next task has to get past them."""
     second = {"ansible_host": "10.213.0.12"}
     cast = inventory(
@@ -99,7 +104,8 @@ def test_silences(lab, start):
         "frozen_host": "frozen_host (ssh deploy@10.213.0.12)",
         "behind": "behind (ssh root@10.213.0.12)",
     }
-    run = start(ROUND % "cast,!bastion", inventory=cast, env=ENV | {"HOPSTACK_HEARTBEAT_TIMEOUT": HEARTBEAT})
+    env = ENV | {"HOPSTACK_HEARTBEAT_TIMEOUT": HEARTBEAT}
+    run = start(ROUND % "cast,!bastion", mode=engine, inventory=cast, env=env)
     tasks = {nap: during(run, lambda nap=nap: sleepers(lab, nap))[0] for nap in range(6001, 6006)}
     login = ancestors(tasks[6003])
     stopped = [agents(tasks[6002])[-1], *login[: login.index(sshd_session(tasks[6003])) + 1]]
@@ -115,6 +121,33 @@ def test_silences(lab, start):
     assert results.keys() == named.keys()
     for host, hop in named.items():
         assert f"{hop}: no answer for {HEARTBEAT} seconds (hopstack_heartbeat_timeout)" in results[host]["msg"]
+
+
+def test_a_task_with_a_temporary_directory_waits_for_one_timeout(lab, start):
+    playbook = "- {hosts: infra1-svc1, gather_facts: false, tasks: [direct: {run: sleep 6001}]}\n"
+    run = start(playbook, env=ENV | {"HOPSTACK_HEARTBEAT_TIMEOUT": 3, "ANSIBLE_TIMEOUT": 600})
+    during(run, lambda: sleepers(lab, 6001))
+    with partitioned(lab, "10.213.0.11"):
+        [(_, result)] = failures(run.finish(60).check(4, CUT_SHORT, modules=False).output)
+    assert "no answer for 3 seconds" in result["msg"]
+
+
+def test_a_silent_task_outlasts_every_timeout(play):
+    playbook = (
+        "- {hosts: infra1-svc1, gather_facts: false, tasks: [{command: sleep 10, become: true, become_user: app}]}\n"
+    )
+    [call] = play(playbook, env={"HOPSTACK_HEARTBEAT_TIMEOUT": 4, "HOPSTACK_IDLE_TIMEOUT": 1}).modules
+    assert call.seconds > 10
+
+
+def test_a_login_that_trickles_for_ever_is_given_up(lab, start):
+    cast = inventory(lab, dotty=container("infra1-svc3", container_user="app"))
+    profile = "echo 'while printf .; do sleep 0.2; done' >~app/.bash_profile"
+    with changed(lab, "infra1-svc3", profile, "rm ~app/.bash_profile"):
+        playbook = "- {hosts: cast, gather_facts: false, tasks: [ping: ]}\n"
+        run = start(playbook, inventory=cast, env={"HOPSTACK_HEARTBEAT_TIMEOUT": 3})
+        [(_, result)] = failures(run.finish(60).check(4, CUT_SHORT, modules=False).output)
+    assert "(lxc app@infra1-svc3): no answer for 3 seconds" in result["msg"]
 
 
 def test_a_full_disk(lab, play, tmp_path):

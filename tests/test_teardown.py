@@ -26,16 +26,7 @@ HOLD = "- {hosts: '%s', gather_facts: false, tasks: [direct: {run: '%s'}]}\n"
 
 def assert_clean(lab, run, seconds=5):
     """Workers have the playbook's argv. A module's children have none of our names."""
-    left = []
-
-    def is_clean():
-        left[:] = [*lab.leftovers(), *lab.processes(str(run.dir), "sleep 600").values(), *partial_files(lab)]
-        return not left
-
-    try:
-        wait_for(is_clean, seconds)
-    except TimeoutError:
-        pytest.fail("\n".join(map(str, left)))
+    lab.wait_until_clean(seconds, lambda: [*lab.processes(str(run.dir), "sleep 600").values(), *partial_files(lab)])
 
 
 def test_a_normal_end_leaves_only_jobs_and_daemons(lab, start, mode):
@@ -74,6 +65,11 @@ def test_a_signal_during_start_up(lab, start, mode, number):
 @SIGNALS
 def test_a_signal_during_logins_tasks_and_transfers(lab, start, mode, number, tmp_path):
     playbook = """
+        - hosts: working
+          gather_facts: false
+          tasks:
+            - shell: sleep 7001 >/dev/null 2>&1 &
+            - {command: sleep 7002, async: 600, poll: 0, vars: {ansible_become: false}}
         - hosts: cast
           gather_facts: false
           tasks:
@@ -85,7 +81,7 @@ def test_a_signal_during_logins_tasks_and_transfers(lab, start, mode, number, tm
         lab,
         working=container("infra1-svc1", ansible_become=True, ansible_become_user="app"),
         unprivileged={"ansible_host": "10.213.0.12", "ansible_user": "deploy", "ansible_become": True},
-        uploading=container("infra1-svc2"),
+        uploading=container("infra1-svc2", ansible_remote_tmp="$HOME/.ansible/tmp"),
         logging_in=container("infra1-svc3", container_user="app"),
         system_ssh={"ansible_host": "10.213.0.12", "hopstack_ssh_transport": "system"},
     )
@@ -95,7 +91,13 @@ def test_a_signal_during_logins_tasks_and_transfers(lab, start, mode, number, tm
         during(run, lambda: len(sleepers(lab, 6001)) == 3 and sleepers(lab, 6002) and partial_files(lab))
         assert len(lab.leftovers()) > 5
         run.send_signal(number)
-        assert_clean(lab, run)
+        try:
+            wait_for(lambda: not lab.processes("hopstack-agent", "hopstack-broker", str(run.dir), "sleep 600"), 5)
+            assert sleepers(lab, 7001) and sleepers(lab, 7002)
+            [_of_the_job] = lab.leftovers()
+        finally:
+            kill(sleepers(lab, 7001) + sleepers(lab, 7002))
+        assert_clean(lab, run, 30)
 
 
 def test_an_interrupted_module_removes_its_own_files(lab, start):

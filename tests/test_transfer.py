@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import wait_for
 from harness.faults import (
     CUT_SHORT,
     ENV,
@@ -30,7 +29,7 @@ def figure(pid, file, name):
     return int(re.search(rf"{name}:\s*(\d+)", Path(f"/proc/{pid}/{file}").read_text())[1])
 
 
-@pytest.mark.parametrize("victim", ["sshd", "broker"])
+@pytest.mark.parametrize("victim", ["sshd", "broker", "agent"])
 def test_a_cut_transfer_keeps_the_good_file(lab, start, tmp_path, victim):
     playbook = """
         - hosts: cast
@@ -61,12 +60,12 @@ def test_a_cut_transfer_keeps_the_good_file(lab, start, tmp_path, victim):
             run = start(playbook, inventory=cast, env=ENV)
             [task] = during(run, lambda: sleepers(lab, 6001))
             during(run, lambda: partial_files(lab) and is_fetching())
-            kill([sshd_session(task) if victim == "sshd" else broker(lab, run)])
+            kill([{"sshd": sshd_session(task), "broker": broker(lab, run), "agent": agents(task)[-1]}[victim]])
             assert len(failures(run.finish().check(fallbacks=CUT_SHORT).output)) == 3
         finally:
             kill(sleepers(lab, 6002))
     assert list(good.parent.iterdir()) == [good] and good.read_text() == "good"
-    wait_for(lambda: not partial_files(lab) and not lab.leftovers(), 5)
+    lab.wait_until_clean(5, lambda: partial_files(lab))
 
 
 def test_bulk_transfers_and_a_stalled_one_starve_no_other_task(lab, start, tmp_path):
@@ -98,7 +97,7 @@ def test_bulk_transfers_and_a_stalled_one_starve_no_other_task(lab, start, tmp_p
         assert figure(ours, "status", "VmHWM") < 100_000
         assert all(figure(relay, "status", "VmHWM") < 60_000 for relay in relays)
         run.kill()
-        wait_for(lambda: not lab.leftovers(), 10)
+        lab.wait_until_clean(10)
 
 
 @pytest.mark.slow

@@ -72,12 +72,9 @@ impl Attempt<'_> {
         let node = |id| broker.controller.find(id).ok_or_else(|| Error::unreachable("the hop has closed"));
         match &call.action {
             Action::Reset => walk::reset(&broker.controller, &call.route),
+            // A lost agent removes its own, or the next one there does. To dial now would add a second timeout.
             Action::Remove { path } => {
-                let link = match scratch.release(path) {
-                    None => self.walk.follow(&call.route).await?.node.link().cloned(),
-                    link => link,
-                };
-                if let Some(link) = link {
+                if let Some(link) = scratch.release(path) {
                     scratch::remove(&link, path.clone()).await;
                 }
             }

@@ -83,8 +83,8 @@ pub enum Loan<'a> {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Hello {
     pub user: String,
-    /// What the shell there makes of `~` and of `~user`.
-    pub homes: std::collections::BTreeMap<String, String>,
+    /// What the shell there makes of `~`, `~user`, `$HOME` and `$USER`.
+    pub expansions: std::collections::BTreeMap<String, String>,
     pub executable: String,
     /// The paths under which this is the very same interpreter.
     pub names: Vec<String>,

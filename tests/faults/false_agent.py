@@ -22,7 +22,7 @@ signal.alarm(120)
 os.write(1, f"{marker}: 0 false-0\n".encode())
 read = sys.stdin.buffer.read
 read(int(read(8)))
-hello = {"user": "root", "homes": {}, "executable": "false", "names": [], "version": "3.11.0"}
+hello = {"user": "root", "expansions": {}, "executable": "false", "names": [], "version": "3.11.0"}
 os.write(1, frame(HELLO, 0, document(json.dumps(hello))))
 while manner != "stalled":
     kind, stream, size = struct.unpack(">BII", read(9))

@@ -118,7 +118,11 @@ def unfinished_file(path: Path) -> Iterator[Path]:
 
 
 def partial_files(lab: Lab) -> list[Path]:
-    """The uploads in containers' /root and temporary directories that have begun and not ended."""
+    """The uploads that have begun and not ended: an agent's nameless files, and named ones in containers."""
     places = ("root", "root/.ansible/tmp/*")
     found = [path for place in places for path in lab.dir.glob(f"hosts/*/lxc/*/delta/{place}/.hopstack-*")]
-    return [path for path in found if path.stat().st_size]
+    for pid in lab.processes("hopstack-agent"):
+        with suppress(OSError):
+            files = [file for file in Path(f"/proc/{pid}/fd").iterdir() if os.readlink(file).endswith(" (deleted)")]
+            found += [file for file in files if file.is_file() and file.stat().st_size]
+    return found

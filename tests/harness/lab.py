@@ -2,10 +2,12 @@
 
 import os
 import subprocess
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from .paths import ROOT
+from .waiting import wait_for
 
 SCRIPTS = ROOT / "tests/lab"
 OUR_PROCESSES = ("hopstack-agent", "hopstack-broker")
@@ -20,8 +22,6 @@ class Lab:
         self.inventory = self.dir / "inventory.ini"
         self.key = self.dir / "key"
         self.home = self.dir / "home"
-        # Files that were there before a test, such as those of an agent that an earlier test killed.
-        self.inherited: set[str] = set()
 
     def argv(self, *args: object) -> list[str]:
         """The command line of `lab ARGS` for this lab."""
@@ -62,6 +62,12 @@ class Lab:
         return [str(path) for place in places for name in OUR_FILES for path in self.dir.glob(f"{place}/{name}")]
 
     def leftovers(self) -> list[str]:
-        """hopstack's processes, and its temporary files except the inherited ones."""
-        files = [path for path in self.temporary_files() if path not in self.inherited]
-        return [f"{pid}: {argv[:200]}" for pid, argv in self.processes(*OUR_PROCESSES).items()] + files
+        """hopstack's processes and temporary files."""
+        return [f"{pid}: {argv[:200]}" for pid, argv in self.processes(*OUR_PROCESSES).items()] + self.temporary_files()
+
+    def wait_until_clean(self, seconds: float, also: Callable[[], Iterable[object]] = tuple) -> None:
+        """Fails with the names of what is still there."""
+        with suppress(TimeoutError):
+            wait_for(lambda: not [*self.leftovers(), *also()], seconds)
+            return
+        raise AssertionError("\n".join(map(str, ["left behind:", *self.leftovers(), *also()])))

@@ -12,22 +12,35 @@ from .scratch import Scratch
 from .streams import Link, Piped, Stream
 
 
+def _open_nameless(directory: str, mode: int) -> int | None:
+    """A file that a killed agent cannot leave behind, where the system has such."""
+    if hasattr(os, "O_TMPFILE") and os.path.isdir("/proc/self/fd"):
+        with contextlib.suppress(OSError):
+            return os.open(directory, os.O_WRONLY | os.O_TMPFILE, mode)
+    return None
+
+
 class Replacement:
     """A file that takes the place of `path` only once it is whole."""
 
     def __init__(self, path: str, mode: int) -> None:
         self._path = os.path.realpath(path)
         self._partial: str | None = None
+        self._is_nameless = False
         try:
             old = os.stat(self._path)
         except FileNotFoundError:
             old = None
         directory = os.path.dirname(self._path)
         if old and not (stat.S_ISREG(old.st_mode) and os.access(directory, os.W_OK)):
-            self._file = open(self._path, "wb")  # noqa: SIM115
+            # A pipe that no one reads is an error, where waiting would stop the agent.
+            self._file = open(os.open(self._path, os.O_WRONLY | os.O_TRUNC | os.O_NONBLOCK), "wb")  # noqa: SIM115
+            os.set_blocking(self.fileno(), True)
             return
         partial = f"{directory}/.hopstack-{os.urandom(8).hex()}"
-        self._file = open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb")  # noqa: SIM115
+        fd = _open_nameless(directory, mode)
+        self._is_nameless = fd is not None
+        self._file = open(fd or os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb")  # noqa: SIM115
         self._partial = partial
         if old:
             with contextlib.suppress(OSError):
@@ -41,6 +54,9 @@ class Replacement:
         self._file.write(data)
 
     def commit(self) -> None:
+        if self._partial and self._is_nameless:
+            # Python follows the link only if it is given a directory's descriptor, which an absolute path ignores.
+            os.link(f"/proc/self/fd/{self.fileno()}", self._partial, src_dir_fd=self.fileno())
         self._file.close()
         if self._partial:
             os.rename(self._partial, self._path)

@@ -15,7 +15,7 @@ from . import files, fingerprint, libraries, wire
 from .loop import Loop
 from .modules import Call, Runner
 from .processes import Command
-from .scratch import Scratch
+from .scratch import Scratch, remove_tree
 from .store import Store
 from .streams import Link, Stream
 from .tunnel import Tunnel
@@ -46,13 +46,14 @@ def _hello() -> dict[str, Any]:
         user = pwd.getpwuid(os.geteuid()).pw_name
     except KeyError:
         user = ""
-    homes = {short: os.path.expanduser(short) for short in ("~", f"~{user}")}
+    expansions = {short: home for short in ("~", f"~{user}") if (home := os.path.expanduser(short)).startswith("/")}
+    expansions.update((f"${name}", os.environ[name]) for name in ("HOME", "USER") if name in os.environ)
     # A link beside its target is the same interpreter: discovery finds python3.11 where sh finds python3.
     real = os.path.realpath(sys.executable)
     names = {sys.executable, real} if os.path.dirname(real) == os.path.dirname(sys.executable) else {sys.executable}
     return {
         "user": ascii(user)[1:-1],
-        "homes": {short: home for short, home in homes.items() if (short + home).isascii() and home.startswith("/")},
+        "expansions": {short: long for short, long in expansions.items() if (short + long).isascii()},
         "executable": ascii(sys.executable)[1:-1],
         "names": [name for name in names if name.isascii()],
         "version": ".".join(map(str, sys.version_info[:3])),
@@ -103,8 +104,11 @@ class Agent:
         self._loop.forget(self._stdin)
         for stream in list(self._link.streams.values()):
             stream.cancel()
-        self._scratch.remove_all()
+        removed = self._scratch.remove_all()
         self._loop.wait_for_children()
+        # A module may have written there until it ended.
+        for path in removed:
+            remove_tree(path)
 
     def _read(self) -> None:
         try:

@@ -15,6 +15,8 @@ SYSTEM_DIRECTORIES = ("/tmp", "/var/tmp", "/dev/shm")
 def remove_tree(path: str) -> None:
     try:
         os.rmdir(path)
+    except FileNotFoundError:
+        pass
     except OSError:
         import shutil
 
@@ -57,9 +59,11 @@ class Scratch:
         if path in self._locks:
             os.close(self._locks.pop(path))
 
-    def remove_all(self) -> None:
-        for path in list(self._locks):
+    def remove_all(self) -> list[str]:
+        paths = list(self._locks)
+        for path in paths:
             self.remove(path)
+        return paths
 
     def _lock(self, path: str) -> None:
         fd = self._loop.own(os.open(path, os.O_RDONLY))

@@ -166,11 +166,14 @@ class Connection(ConnectionBase):
             return None
         target = self.target
         if built.method == "expand_user":
-            home = target.agent and not built.keywords.get("username") and target.agent["homes"].get(built.arguments[0])
+            agent = target.agent
+            home = agent and not built.keywords.get("username") and agent["expansions"].get(built.arguments[0])
             return f"{home}\n".encode() if home else None
         if built.method == "mkdtemp":
             # An async job removes its directory itself, after the run.
-            return target.scratch.make(built) if not self._keywords.get("async_val") and target.agent else None
+            if self._keywords.get("async_val") or not target.agent:
+                return None
+            return target.scratch.make(built, target.agent["expansions"])
         if built.method == "chmod":
             return b"" if target.scratch.chmod(*built.arguments, **built.keywords) else None
         path = built.arguments[0].rstrip("/")
@@ -181,7 +184,7 @@ class Connection(ConnectionBase):
 
     @staticmethod
     def _remove(target: Target, path: str) -> None:
-        # If the target cannot be reached, the task has said so, and the next agent there sweeps up.
+        # If the broker has gone, the task has said so.
         if target.scratch.release(path):
             with contextlib.suppress(AnsibleError):
                 target.send({"remove": {"path": path}})

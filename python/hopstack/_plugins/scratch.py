@@ -19,12 +19,15 @@ class Scratch:
         self._steps: list[dict[str, Any]] = []
         self._contents: list[bytes] = []
 
-    def make(self, built: Built) -> bytes | None:
+    def make(self, built: Built, expansions: dict[str, str]) -> bytes | None:
         """What the `mkdtemp` command would print, unless its path needs a shell."""
         name = built.keywords.get("basefile")
         if not name or not name.startswith("ansible-tmp-") or built.keywords.get("mode", 0o700) != 0o700:
             return None
-        found = re.search(r"=\"` echo (/[\w./@+-]+) `\" \)$", built.command, re.ASCII)
+        command = re.sub(
+            r"\$(\w+)|\$\{(\w+)\}", lambda used: expansions.get(f"${used[1] or used[2]}", used[0]), built.command
+        )
+        found = re.search(r"=\"` echo (/[\w./@+-]+) `\" \)$", command, re.ASCII)
         if not found or not found[1].endswith(f"/{name}"):
             return None
         path = found[1] + SUFFIX
