@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 import io
+import operator
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -25,6 +26,8 @@ _WORKER_ARGUMENTS = (
     "loaders",
     "worker_id",
 )
+_INERT_TAGS = frozenset(("Origin", "TrustedAsTemplate"))
+_name_of = operator.attrgetter("__name__")
 
 
 def worker_arguments(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -85,7 +88,7 @@ def is_plain_text(value: Any) -> bool:
     if type(value) is str:
         return True
     tags = getattr(value, "_ansible_tags_mapping", None) if isinstance(value, str) else None
-    return tags is not None and all(tag.__name__ in ("Origin", "TrustedAsTemplate") for tag in tags)
+    return tags is not None and _INERT_TAGS.issuperset(map(_name_of, tags))
 
 
 def jinja_environment() -> Any:

@@ -9,6 +9,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ansible.playbook import attribute, base
+from ansible.playbook.block import Block
+from ansible.playbook.handler import Handler
+from ansible.playbook.loop_control import LoopControl
+from ansible.playbook.play_context import PlayContext
+from ansible.playbook.task import Task
+from ansible.playbook.task_include import TaskInclude
 
 from .. import versions
 from ..patches import Patches
@@ -143,3 +149,6 @@ def install(patches: Patches) -> None:
     patches.replace(kind, "post_validate", _validator, names)
     names = ("__class__", "RecursionError", "AnsibleError", "fattributes", "setattr", "shallowcopy", "getattr")
     patches.replace(kind, "copy", _copier, (*names, "Sentinel", "hasattr", *_ALSO_COPIED))
+    # Worked out here, so that no fork has to.
+    for kind in (Block, Handler, LoopControl, PlayContext, Task, TaskInclude):
+        _plan(kind, getattr(kind, "_post_validate_object", False))
