@@ -76,10 +76,12 @@ def test_a_module_can_use_what_the_agent_has_put_off(player):
                   tempfile.tempdir = "/srv"
                   import tempfile as own
                 value: "[own.gettempdir(), shutil.which('sh'), platform.system(), 'rmtree' in dir(shutil)]"
+            - {name: With another path, snippet: {code: "sys.path[:] = []", value: os.path.isdir(module.tmpdir)}}
             - {name: Afterwards, snippet: {code: import tempfile, value: tempfile.gettempdir()}}
     """
     ours = same_as_stock(player, playbook)
     assert ours.values("Through module_utils") == [["/srv", "/usr/bin/sh", "Linux", True]]
+    assert ours.values("With another path") == [True]
     assert ours.values("Afterwards") == ["/tmp"]
 
 

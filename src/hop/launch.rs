@@ -224,8 +224,8 @@ async fn reach(
     caller: &Caller<'_>,
 ) -> Result<std::result::Result<(), End>> {
     let limit = escalation.map_or(caller.patience, |escalation| Duration::from_secs(escalation.timeout.into()));
-    // Output that trickles does not put this off.
-    let mut deadline = Instant::now() + limit;
+    // `limit` is for a silence, as under Ansible. Output that trickles for ever meets this.
+    let deadline = Instant::now() + limit.max(caller.patience);
     let (mut on_stdout, mut on_stderr, mut answered) = (false, !two_streams, false);
     loop {
         on_stdout = on_stdout || marker.take(&mut greeting.stdout).is_some();
@@ -244,10 +244,9 @@ async fn reach(
                 greeting.stdout.clear();
                 greeting.stderr.clear();
                 answered = true;
-                deadline = Instant::now() + limit;
             }
         }
-        match tokio::time::timeout_at(deadline.into(), greeting.read()).await {
+        match tokio::time::timeout_at(deadline.min(Instant::now() + limit).into(), greeting.read()).await {
             Ok(None) => {}
             Ok(Some(Output::Lost(cause))) => return Ok(Err(End::Lost(cause))),
             Ok(Some(Output::Exit(code))) => return Ok(Err(End::Exit { code, answered })),

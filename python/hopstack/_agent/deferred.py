@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import contextlib
 import importlib
 import sys
@@ -14,6 +15,8 @@ NAMES = frozenset(
 )
 # `import` asks for these of a module that it finds in `sys.modules`.
 _PROBES = ("__spec__", "__path__")
+_PATH = tuple(sys.path)
+_path_lock = _thread.RLock()  # type: ignore[attr-defined]
 
 
 class _StandIn(ModuleType):
@@ -43,7 +46,15 @@ def _withdraw(name: str) -> None:
 def _real(stand_in: _StandIn) -> ModuleType:
     name = _name_of(stand_in)
     _withdraw(name)
-    return importlib.import_module(name)
+    if name in sys.modules:
+        return importlib.import_module(name)
+    # Under Ansible's wrapper this import comes before a module can change the path.
+    with _path_lock:
+        changed, sys.path = sys.path, list(_PATH)
+        try:
+            return importlib.import_module(name)
+        finally:
+            sys.path = changed
 
 
 @contextlib.contextmanager

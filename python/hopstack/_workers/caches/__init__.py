@@ -18,7 +18,7 @@ from .shared import SharedCache
 def _by_class(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
     cached = functools.lru_cache(maxsize=256)(original)
     # A class is also asked for while it is being made.
-    return lambda value: original(value) if isinstance(value, type) else cached(type(value))
+    return lambda value: original(value) if isinstance(value, type) else cached(value.__class__)
 
 
 def install(patches: Patches) -> None:

@@ -66,7 +66,7 @@ def _getter(original: Callable[..., Any]) -> Callable[..., Any]:
 def _setter(original: Callable[..., None]) -> Callable[..., None]:
     def set_value(field: Any, owner: Any, value: Any) -> None:
         if field.alias is None:
-            setattr(owner, _keyword(type(owner), field.name).slot, value)
+            setattr(owner, _keyword(owner.__class__, field.name).slot, value)
         else:
             original(field, owner, value)
 
@@ -80,7 +80,7 @@ def _copier(original: Callable[..., Any]) -> Callable[..., Any]:
         except RecursionError:
             return original(owner)
         old, new = vars(owner), vars(twin)
-        for _, slot, _, _, _ in _keywords(type(owner)):
+        for _, slot, _, _, _ in _keywords(owner.__class__):
             value = old.get(slot, Sentinel)
             new[slot] = value if value is Sentinel or isinstance(value, _IMMUTABLE) else copy.copy(value)
         for name in _ALSO_COPIED:
@@ -121,7 +121,7 @@ def _validator(original: Callable[..., None]) -> Callable[..., None]:
             original(owner, templar)
             return
         stored = vars(owner)
-        for name, slot, required, plain in _plan(type(owner), owner._post_validate_object):
+        for name, slot, required, plain in _plan(owner.__class__, owner._post_validate_object):
             value = held = stored.get(slot, Sentinel)
             if value is Sentinel:
                 value = getattr(owner, name)
