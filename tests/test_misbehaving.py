@@ -1,7 +1,9 @@
 """A target that misbehaves loses its task, and nothing else is lost."""
 
+import pytest
 from harness import wait_for
 from harness.faults import CUT_SHORT, ENV, FILES, changed, container, failures, inventory
+from hopstack import _core, _process
 
 FRAMES = {
     "garbage": 'it sent "Segmentation fault',
@@ -85,3 +87,20 @@ def test_endless_output_and_limits(lab, play, tmp_path):
     for host, outcome in failures(result.output):
         assert causes[host] in outcome["msg"]
     wait_for(lambda: not lab.processes("yes endless"), 10)
+
+
+def test_an_input_past_the_limit_is_refused_before_anything_is_sent(tmp_path):
+    request = {"action": {"reset": None}, "limits": _process.LIMITS, "escalation": None, "steps": []}
+    with pytest.raises(_core.Failed, match="input is over 1024 MiB"):
+        _core.Client(tmp_path / "no broker", []).call(None, request, b"", bytes(1 << 30), None)
+
+
+def test_an_upload_to_a_pipe_that_no_one_reads_fails(lab, play):
+    playbook = """
+        - hosts: infra1-svc1
+          gather_facts: false
+          tasks: [{direct: {put: [/etc/hostname, /root/pipe]}, ignore_errors: true}, ping: ]
+    """
+    with changed(lab, "infra1-svc1", "mkfifo /root/pipe", "rm /root/pipe"):
+        [(_, result)] = failures(play(playbook, env=ENV).output)
+    assert "failed to transfer file /etc/hostname to /root/pipe: No such device or address" in result["msg"]

@@ -16,7 +16,7 @@ NAMES = frozenset(
 # `import` asks for these of a module that it finds in `sys.modules`.
 _PROBES = ("__spec__", "__path__")
 _PATH = tuple(sys.path)
-_path_lock = _thread.RLock()  # type: ignore[attr-defined]
+_path_lock = _thread.RLock()
 
 
 class _StandIn(ModuleType):
