@@ -127,7 +127,7 @@ def fleet(lab: Lab, args: argparse.Namespace, via: str = "") -> Iterator[Line]:
         assert bastion == bool(via) and count <= sum(others) <= count + 1, (bastion, others)
         yield f"{count} hosts{via and ' behind a bastion'}", usages[-1], f"{sum(others)} logins, none dropped"
     small, large, factor = usages[0], usages[-1], LINEAR * args.hosts[-1] / args.hosts[0]
-    assert large.cpu < factor * small.cpu, usages
+    assert large.cpu < factor * small.cpu and small.controller_mb and large.controller_mb, usages
     assert large.controller_mb - small.controller_mb < HOST_MB * (args.hosts[-1] - args.hosts[0]), usages
 
 

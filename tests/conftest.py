@@ -39,11 +39,12 @@ def player(lab):
     """Every test that plays is also a test that nothing is left behind."""
     with closing(Player(lab)) as player:
         yield player
-    try:
-        lab.wait_until_clean(30)
-    finally:
-        for path in lab.temporary_files():
-            shutil.rmtree(path, ignore_errors=True)
+        player.stop()
+        try:
+            lab.wait_until_clean(30)
+        finally:
+            for path in lab.temporary_files():
+                shutil.rmtree(path, ignore_errors=True)
 
 
 @pytest.fixture

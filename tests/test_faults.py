@@ -45,7 +45,7 @@ ROUND = """
 @pytest.fixture(autouse=True)
 def _nothing_runs_afterwards(lab, player):
     yield
-    player.close()
+    player.stop()
     wait_for(lambda: not lab.processes("hopstack-agent", "hopstack-broker", "sleep 600"), 30)
 
 

@@ -89,6 +89,7 @@ def test_a_signal_during_logins_tasks_and_transfers(lab, start, mode, number, tm
     with slow_login, unfinished_file(tmp_path / "pipe") as pipe:
         run = start(playbook, "-e", f"pipe={pipe}", mode=mode, inventory=cast, env=ENV)
         during(run, lambda: len(sleepers(lab, 6001)) == 3 and sleepers(lab, 6002) and partial_files(lab))
+        during(run, lambda: sleepers(lab, 7002))
         assert len(lab.leftovers()) > 5
         run.send_signal(number)
         try:

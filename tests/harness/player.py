@@ -126,11 +126,14 @@ class Player:
         """`start`, `Run.finish` and `Result.check` in one."""
         return self.start(playbook, *args, **options).finish(timeout).check(expect, fallbacks, modules)
 
-    def close(self) -> None:
-        while self.runs:
-            run = self.runs.pop()
+    def stop(self) -> None:
+        for run in self.runs:
             run.stop()
-            shutil.rmtree(run.dir, ignore_errors=True)
+
+    def close(self) -> None:
+        self.stop()
+        while self.runs:
+            shutil.rmtree(self.runs.pop().dir, ignore_errors=True)
 
 
 def _as_file(source: Path | str, path: Path) -> Path:
