@@ -14,8 +14,6 @@ HEADER = struct.Struct(">BII")
 NUMBER = struct.Struct(">I")
 CHUNK = 128 * 1024
 WINDOW = 2 * 1024 * 1024
-# The least that POSIX lets one `writev` take.
-MAX_PIECES = 16
 
 
 def frame(kind: int, stream: int, body: bytes = b"") -> bytes:
@@ -59,6 +57,9 @@ class Decoder:
 class Uplink:
     """The way to the broker. Writes may block: credit bounds them, and the broker always reads."""
 
+    # The least that POSIX lets one `writev` take.
+    MAX_PIECES = 16
+
     def __init__(self, fd: int, patience: float) -> None:
         os.set_blocking(fd, False)
         self._fd = fd
@@ -77,7 +78,7 @@ class Uplink:
             self.flushed = time.monotonic()
         while queue:
             try:
-                written = os.writev(self._fd, queue[:MAX_PIECES])
+                written = os.writev(self._fd, queue[: self.MAX_PIECES])
             except BlockingIOError:
                 if not self._writable.poll(self._patience * 1000):
                     raise SystemExit from None
