@@ -32,6 +32,7 @@ static BUNDLE: LazyLock<String> = LazyLock::new(|| {
         "task",
         "rehearsal",
         "deferred",
+        "run_command",
         "warmth",
         "brief_stat",
         "modules",

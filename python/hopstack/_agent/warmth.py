@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import gc
 import importlib
 import sys
-from typing import Any, Iterable
+from typing import Iterable
 
-from . import deferred
+from . import deferred, run_command
 from .rehearsal import rehearse
 from .store import File, Importer
 
@@ -39,24 +38,6 @@ def _forget_ansible() -> None:
         del sys.modules[name]
 
 
-def _allow_vfork() -> None:
-    """`run_command` always passes a `preexec_fn`, which costs a full fork. Without a umask it does nothing."""
-    import subprocess
-
-    start = subprocess.Popen.__init__
-
-    @functools.wraps(start)
-    def start_directly(self: Any, *args: Any, **kwargs: Any) -> None:
-        hook = kwargs.get("preexec_fn")
-        code = getattr(hook, "__code__", None)
-        is_umask = code and (code.co_name, code.co_names, code.co_freevars) == ("preexec", ("os", "umask"), ("umask",))
-        if is_umask and hook.__module__ == WARM[0] and not hook.__closure__[0].cell_contents:  # type: ignore[union-attr]
-            del kwargs["preexec_fn"]
-        start(self, *args, **kwargs)
-
-    subprocess.Popen.__init__ = start_directly  # type: ignore[method-assign]
-
-
 class Warmth:
     def __init__(self) -> None:
         self._importer = Importer()
@@ -68,7 +49,7 @@ class Warmth:
         """Warms what this call makes worthwhile, and says whether the payload agrees with all that is warm."""
         if not self._calls:
             sys.meta_path.insert(0, self._importer)
-            _allow_vfork()
+            run_command.speed_up()
         calls = self._calls[digest] = self._calls.get(digest, 0) + 1
         if sum(self._calls.values()) == REHEARSAL:
             rehearse()
