@@ -90,6 +90,9 @@ impl Attempt<'_> {
                 place = warm;
             }
         }
+        if Arc::ptr_eq(&place, &plain) {
+            place = self.walk.offshoot(place, &archive).await?;
+        }
         let Some(link) = place.node.link() else {
             return Ok(Some(format!("{} did not start as Python 3.8 or later", String::from_utf8_lossy(python))));
         };

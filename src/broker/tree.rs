@@ -17,6 +17,8 @@ pub enum Edge {
     /// The agent that relays for a hop, and runs its commands.
     Relay,
     Interpreter(Interpreter),
+    /// A fork of an agent, for the modules that import this package.
+    Offshoot(&'static str),
 }
 
 /// A node and all that was reached through it. Retiring a place only takes it out of the tree:

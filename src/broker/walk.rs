@@ -9,10 +9,11 @@ use super::tree::{Edge, Leases, Place};
 use crate::error::{Error, Kind};
 use crate::hop::{self, Caller, Failure, Interpreter, Node, NodeTunnel, Way};
 use crate::lock;
+use crate::payload::{self, Archive};
 use crate::route::{Hop, Step};
 use crate::ssh::Login;
-use crate::wire::Link;
 use crate::wire::message::{Operation, Stale};
+use crate::wire::{Link, Peer};
 
 pub type Reached = Result<Arc<Place>, Failure>;
 
@@ -96,6 +97,25 @@ impl Walk<'_> {
             _ => {}
         }
         Ok(place)
+    }
+
+    /// The fork of the agent at `stem` that suits this payload, or else that agent itself.
+    pub async fn offshoot(&mut self, stem: Arc<Place>, archive: &Archive) -> Reached {
+        let (Some(link), Some(package), false) = (stem.node.link(), archive.large_package, archive.on_disk) else {
+            return Ok(stem);
+        };
+        let (node, caller) = (&stem.node, self.caller);
+        let dial = async {
+            payload::deliver(archive, link).await;
+            let inherited = link.files.lock().await.clone();
+            let request = caller.open(node, Operation::Offshoot { payload: &archive.digest, package });
+            let process = link.open(&request, &[]).await?.started().await?.process;
+            let fork = Link::start(process, Peer { relay: Some(link.clone()), ..link.peer().clone() }).await?;
+            *fork.files.lock().await = inherited;
+            // It has the stem's fingerprint too.
+            Ok(Node::new(Way::Agent(fork), node.label.clone(), Some(node), node.uid, node.born))
+        };
+        stem.reach(&Edge::Offshoot(package), &mut self.leases, dial).await
     }
 
     async fn ssh(&mut self, from: Arc<Place>, step: &Step, login: &Login) -> Reached {

@@ -25,7 +25,12 @@ pub struct Archive {
     pub digest: Arc<str>,
     /// Some of its code may look for its own files, or hand them to another interpreter.
     pub on_disk: bool,
+    /// A package of its own that takes long to import, and that an agent may keep imported.
+    pub large_package: Option<&'static str>,
 }
+
+/// By name and by file. Importing one does not look at the machine.
+const LARGE_PACKAGE: (&str, &str) = ("ansible.module_utils.facts", "ansible/module_utils/facts/default_collectors.py");
 
 /// These only work out names from their own path.
 const CONTENT_IN_MEMORY: [&str; 4] = [
@@ -67,7 +72,8 @@ impl Archive {
         let manifest = serde_json::to_vec(&files.iter().map(|file| &*file.digest).collect::<Vec<_>>())?;
         let digest = digest("", &manifest);
         files.push(File { digest: digest.clone(), name: String::new(), deflated: false, stored: manifest.into() });
-        Ok(Self { files, digest, on_disk })
+        let large_package = files.iter().any(|file| file.name == LARGE_PACKAGE.1).then_some(LARGE_PACKAGE.0);
+        Ok(Self { files, digest, on_disk, large_package })
     }
 }
 

@@ -15,6 +15,7 @@ use crate::lock;
 use crate::process::{CHUNK, Input, Output, Process};
 
 /// What is known of an agent before its first frame.
+#[derive(Clone)]
 pub struct Peer {
     /// Names the hop in errors.
     pub label: String,

@@ -52,6 +52,11 @@ pub enum Operation<'a> {
     Preload {
         names: &'a [String],
     },
+    /// The stream is that of a fork of the agent, which also has `package` of the payload imported.
+    Offshoot {
+        payload: &'a str,
+        package: &'a str,
+    },
 }
 
 #[derive(Serialize)]

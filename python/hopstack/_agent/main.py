@@ -9,16 +9,17 @@ import select
 import signal
 import sys
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import files, fingerprint, libraries, wire
 from .loop import Loop
 from .modules import Call, Runner
-from .processes import Command
+from .processes import Child, Command
 from .scratch import Scratch, remove_tree
-from .store import Store
+from .store import File, Store
 from .streams import Link, Stream
 from .tunnel import Tunnel
+from .warmth import Warmth
 
 if TYPE_CHECKING:
     from .loader import Bundle
@@ -27,7 +28,10 @@ if TYPE_CHECKING:
 def serve(bundle: Bundle, patience: float) -> None:
     """Serves until stdin ends, a signal comes, or the broker has been silent for `patience` seconds."""
     signal.alarm(0)
-    agent = Agent(bundle, patience)
+    _serve(Agent(bundle, patience))
+
+
+def _serve(agent: Agent) -> NoReturn:
     try:
         agent.serve()
     except SystemExit:
@@ -70,7 +74,8 @@ def _login_environment() -> dict[bytes, bytes]:
 
 
 class Agent:
-    def __init__(self, bundle: Bundle, patience: float) -> None:
+    def __init__(self, bundle: Bundle, patience: float, stem: Agent | None = None) -> None:
+        """`stem` is the agent that this process is a fork of, if it is an offshoot."""
         self._bundle = bundle
         self._patience = patience
         self._heard = time.monotonic()
@@ -84,11 +89,12 @@ class Agent:
         self._link = Link(loop, wire.Uplink(stdout, patience))
         self._decoder = wire.Decoder()
         self._environment = _login_environment()
-        self._login = fingerprint.of_login()
-        self._interpreter = fingerprint.of_interpreter()
+        self._login: fingerprint.Fingerprint = stem._login if stem else fingerprint.of_login()
+        self._interpreter: fingerprint.Fingerprint = stem._interpreter if stem else fingerprint.of_interpreter()
         self._scratch = Scratch(loop)
-        self._store = Store()
-        self._runner = Runner(self._store, self._scratch)
+        self._store: Store = stem._store if stem else Store()
+        self._warmth: Warmth = stem._warmth if stem else Warmth()
+        self._runner = Runner(self._store, self._warmth, self._scratch)
 
     def serve(self) -> None:
         self._link.uplink.send(wire.HELLO, 0, wire.document(_hello()))
@@ -163,7 +169,7 @@ class Agent:
         link, operation = self._link, request["operation"]
         if request["check"]:
             stale = "login" if self._login.changed() else None
-            if not stale and operation == "module" and self._interpreter.changed():
+            if not stale and operation in ("module", "offshoot") and self._interpreter.changed():
                 stale = "interpreter"
             if stale:
                 Stream(link, number).finish(stale=stale)
@@ -187,3 +193,17 @@ class Agent:
         elif operation == "preload":
             Stream(link, number).finish(error=libraries.preload(request["names"], self._interpreter))
             gc.freeze()
+        elif operation == "offshoot":
+            self._branch(Child(link, number), self._store.payload(request["payload"]), request["package"])
+
+    def _branch(self, offshoot: Child, payload: dict[str, File], package: str) -> None:
+        """Forks an agent that also keeps `package` imported, which would make every fork of this one dearer."""
+
+        def main() -> int:
+            agent = Agent(self._bundle, self._patience, self)
+            self._warmth.widen(payload, package)
+            _serve(agent)
+
+        self._warmth.widen(payload)
+        offshoot.gentle = True
+        offshoot.start(offshoot.pipes(), main)

@@ -52,10 +52,10 @@ class Call(Child):
 
 
 class Runner:
-    def __init__(self, store: Store, scratch: Scratch) -> None:
+    def __init__(self, store: Store, warmth: Warmth, scratch: Scratch) -> None:
         self._store = store
         self._scratch = scratch
-        self._warmth = Warmth()
+        self._warmth = warmth
         self._payloads: dict[str, dict[str, File]] = {}
         self._archives: dict[str, str] = {}
 

@@ -6,7 +6,7 @@ import contextlib
 import gc
 import importlib
 import sys
-from typing import Iterable
+from typing import Iterable, Iterator
 
 from . import deferred, run_command
 from .rehearsal import rehearse
@@ -38,6 +38,15 @@ def _forget_ansible() -> None:
         del sys.modules[name]
 
 
+@contextlib.contextmanager
+def _uncollected() -> Iterator[None]:
+    """Collections in a fork then leave the parent's pages alone."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
+
+
 class Warmth:
     def __init__(self) -> None:
         self._importer = Importer()
@@ -47,27 +56,26 @@ class Warmth:
 
     def prepare(self, name: str, digest: str, files: dict[str, File]) -> bool:
         """Warms what this call makes worthwhile, and says whether the payload agrees with all that is warm."""
-        if not self._calls:
-            sys.meta_path.insert(0, self._importer)
-            run_command.speed_up()
         calls = self._calls[digest] = self._calls.get(digest, 0) + 1
         if sum(self._calls.values()) == REHEARSAL:
             rehearse()
             gc.collect()
             gc.freeze()
         if calls <= 2 and self._agrees(files):
-            gc.disable()
-            if calls == 1:
-                self._import(files)
-                self._importer.find_ahead(name)
-            # The module's own file is sure to be needed. The others pay only if it comes again.
-            self._load([self._importer.file_of(name)] if calls == 1 else files.values())
-            # Collections in a fork then leave the parent's pages alone.
-            gc.freeze()
-            gc.enable()
+            with _uncollected():
+                if calls == 1:
+                    self._import(files, WARM)
+                    self._importer.find_ahead(name)
+                # The module's own file is sure to be needed. The others pay only if it comes again.
+                self._load([self._importer.file_of(name)] if calls == 1 else files.values())
         if digest not in self._fits:
             self._fits[digest] = self._agrees(files)
         return self._fits[digest]
+
+    def widen(self, files: dict[str, File], *packages: str) -> None:
+        if self._agrees(files):
+            with _uncollected():
+                self._import(files, (*WARM, *packages))
 
     def enter(self, files: dict[str, File], archive: str | None, fits: bool) -> str:
         """In the fork: has imports find this payload, and returns its path."""
@@ -81,11 +89,14 @@ class Warmth:
         """A role may bring its own version of a file."""
         return all(files.get(name, file) is file for name, file in self._files.items())
 
-    def _import(self, files: dict[str, File]) -> None:
+    def _import(self, files: dict[str, File], names: Iterable[str]) -> None:
+        if self._importer not in sys.meta_path:
+            sys.meta_path.insert(0, self._importer)
+            run_command.speed_up()
         self._importer.files = files
         try:
             with deferred.stand_ins():
-                for name in WARM:
+                for name in names:
                     if self._importer.file_of(name):
                         importlib.import_module(name)
         except (Exception, SystemExit):
