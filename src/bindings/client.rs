@@ -23,13 +23,15 @@ struct Request {
     limits: Limits,
     #[serde(default)]
     steps: Vec<FileStep>,
+    #[serde(default)]
+    abridged: bool,
     /// The host's name, and the task's own become.
     #[serde(default)]
     escalation: Option<(String, Escalation)>,
 }
 
 fn call(route: Option<&Route>, request: &Bound<'_, PyAny>) -> PyResult<Call> {
-    let Request { action, limits, steps, escalation } = depythonize(request)?;
+    let Request { action, limits, steps, abridged, escalation } = depythonize(request)?;
     let escalation = escalation.map(|(host, escalation)| Step {
         hop: Hop::Become(escalation),
         host,
@@ -37,7 +39,14 @@ fn call(route: Option<&Route>, request: &Bound<'_, PyAny>) -> PyResult<Call> {
         named_by: "ansible_become_method".into(),
         unless_root: false,
     });
-    Ok(Call { route: route.map(|route| route.0.clone()).unwrap_or_default(), escalation, steps, action, limits })
+    Ok(Call {
+        route: route.map(|route| route.0.clone()).unwrap_or_default(),
+        escalation,
+        steps,
+        action,
+        abridged,
+        limits,
+    })
 }
 
 struct PyHost {

@@ -13,6 +13,7 @@ use super::walk::{self, Walk};
 use super::{Broker, accounts};
 use crate::error::{Error, Kind, Result};
 use crate::hop::{self, Caller, Failure, Node, Way};
+use crate::payload;
 use crate::process::{Input, Output, Process};
 use crate::wire::frame;
 use crate::wire::message::Command;
@@ -134,6 +135,10 @@ impl Attempt<'_> {
     }
 
     pub async fn command(&mut self, node: &Node, command: &Command, stream: bool) -> std::result::Result<(), Failure> {
+        if self.call.abridged {
+            let unreadable = |error| Error::failed(format!("cannot read the module from Ansible's cache: {error}"));
+            self.input = payload::restore(self.input.clone()).map_err(unreadable)?;
+        }
         let size = (!stream).then_some(self.input.len() as u64);
         let process = hop::launch(node, command, size, self.walk.caller).await?;
         let started = Instant::now();

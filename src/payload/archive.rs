@@ -9,6 +9,7 @@ use bytes::Bytes;
 use memchr::memmem;
 use sha2::{Digest, Sha256};
 
+use super::reference;
 use crate::lock;
 
 pub struct File {
@@ -56,7 +57,7 @@ fn digest(name: &str, content: &[u8]) -> Arc<str> {
 
 impl Archive {
     fn read(encoded: &[u8]) -> Result<Self, Box<dyn std::error::Error>> {
-        let mut zip = zip::ZipArchive::new(Cursor::new(BASE64_STANDARD.decode(encoded)?))?;
+        let mut zip = zip::ZipArchive::new(Cursor::new(BASE64_STANDARD.decode(reference::follow(encoded)?)?))?;
         let (mut files, mut on_disk) = (Vec::new(), false);
         for index in 0..zip.len() {
             let (mut content, mut stored) = (Vec::new(), Vec::new());

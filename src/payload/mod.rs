@@ -3,9 +3,11 @@
 mod archive;
 mod delivery;
 mod imports;
+mod reference;
 mod wrapper;
 
 pub use archive::{Archive, Archives};
 pub use delivery::deliver;
 pub use imports::imports;
+pub use reference::restore;
 pub use wrapper::Wrapper;

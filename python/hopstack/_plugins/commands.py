@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 WATCHED = ("build_module_command", "mkdtemp", "expand_user", "chmod", "remove")
+# Whether the scripts of modules are being built without their archives (`_workers/caches/archives.py`).
+ABRIDGED = ContextVar("abridged", default=False)
 
 
 class Built(NamedTuple):

@@ -80,7 +80,7 @@ class Connection(ConnectionBase):
 
     def get_option(self, option: str, hostvars: Any = None) -> Any:
         if not self._shows_stock_options:
-            if option == "pipelining" and self._is_fast():
+            if option == "pipelining" and self.is_fast():
                 return True
             # In an OpenStack-Ansible container, actions must see the container's user and not the login's.
             if option == "remote_user" and self.plugin in ("ssh", "lxc") and "hostvars" in self._scope.variables:
@@ -101,11 +101,11 @@ class Connection(ConnectionBase):
                 self.transport = "ssh"
 
     def is_pipelining_enabled(self, wrap_async: bool = False) -> bool:
-        if self._is_fast():
+        if self.is_fast():
             return not wrap_async
         return bool(super().is_pipelining_enabled(wrap_async))
 
-    def _is_fast(self) -> bool:
+    def is_fast(self) -> bool:
         return self._why_not_fast() is None
 
     def _why_not_fast(self) -> str | None:
@@ -162,7 +162,7 @@ class Connection(ConnectionBase):
 
     def _answer(self, built: Built) -> bytes | None:
         """The output of a command about the temporary directory, if it needs no round trip of its own."""
-        if built.method == "build_module_command" or self.plugin == "local" or not self._is_fast():
+        if built.method == "build_module_command" or self.plugin == "local" or not self.is_fast():
             return None
         target = self.target
         if built.method == "expand_user":

@@ -14,6 +14,7 @@ from hopstack import _core, _process
 
 from . import broker, call_log
 from .become import Escalations
+from .commands import ABRIDGED
 from .inventory import Inventory, Scope
 from .scratch import Scratch
 
@@ -88,7 +89,7 @@ class Target:
         contents: bytes = b"",
         route: _core.Route | None = None,
     ) -> tuple[dict[str, Any], bytes, bytes]:
-        request = self.request(action, become) | {"steps": steps or []}
+        request = self.request(action, become) | {"steps": steps or [], "abridged": ABRIDGED.get()}
         try:
             return broker.client().call(
                 self.route if route is None else route, request, contents, data, self.escalations

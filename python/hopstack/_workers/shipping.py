@@ -19,6 +19,8 @@ from ansible.playbook.role import Role
 from ansible.vars.hostvars import HostVars
 from ansible.vars.manager import VariableManager
 
+from .caches.results import reducers
+
 # A worker needs a task's ancestors, but none of their other tasks.
 _OTHER_TASKS = ("_block", "_rescue", "_always", "_task_blocks", "_handler_blocks", "_compiled_handler_blocks")
 _NEVER_COPIED = (DataLoader, HostVars, Play, VariableManager, VaultSecret)
@@ -75,6 +77,7 @@ class _Pickler(pickle.Pickler):
     def __init__(self, file: io.BytesIO, new_roles: list[Any]) -> None:
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
         self._new_roles = new_roles
+        self.dispatch_table = copyreg.dispatch_table | reducers()
 
     def reducer_override(self, item: Any) -> Any:
         if id(item) in _shared:

@@ -26,10 +26,11 @@ def for_one_play() -> Iterator[Patches]:
     _plays.append(patches)
     try:
         if versions.KNOWN and settings.value("caches"):
-            from . import caches, lean_stat
+            from . import caches, lean_stat, quick_exit
 
             caches.install(patches)
             lean_stat.install(patches)
+            quick_exit.install()
         _preload()
         # The inventory and the playbook live as long as the play, so collections need not visit them.
         gc.freeze()

@@ -26,6 +26,9 @@ _WORKER_ARGUMENTS = (
     "loaders",
     "worker_id",
 )
+# How `dump_attrs` dumps a keyword that has keywords of its own, and the names that it uses.
+NESTED_DUMP = "serialize" if VERSION < (2, 20) else "dump_attrs"
+DUMP_NAMES = ("fattributes", "items", "getattr", "isa", NESTED_DUMP, *["hasattr"] * (VERSION < (2, 20)))
 _INERT_TAGS = frozenset(("Origin", "TrustedAsTemplate"))
 _name_of = operator.attrgetter("__name__")
 
@@ -94,6 +97,10 @@ def is_plain_text(value: Any) -> bool:
 def jinja_environment() -> Any:
     module = "ansible._internal._templating._jinja_bits" if VERSION >= (2, 19) else "ansible.template"
     return importlib.import_module(module).AnsibleEnvironment
+
+
+def origin_tag() -> Any:
+    return importlib.import_module("ansible._internal._datatag._tags").Origin if VERSION >= (2, 19) else None
 
 
 def lazy_containers() -> Any:

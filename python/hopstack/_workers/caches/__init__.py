@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..patches import Patches
-from . import facts, jinja, keywords, options, payloads, plugins, scopes, tags
+from . import archives, facts, jinja, keywords, options, payloads, plugins, results, scopes, tags
 from .shared import SharedCache
 
 
@@ -25,6 +25,8 @@ def install(patches: Patches) -> None:
     shared = SharedCache()
     jinja.install(patches, shared)
     payloads.install(patches, shared)
+    archives.install(patches)
+    results.install(patches)
     plugins.install(patches)
     options.install(patches)
     keywords.install(patches)

@@ -6,7 +6,7 @@ import copy
 import functools
 import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from ansible.playbook import attribute, base
 from ansible.playbook.block import Block
@@ -20,38 +20,53 @@ from .. import versions
 from ..patches import Patches
 
 Sentinel = base.Sentinel
-_IMMUTABLE = (str, int, float, type, type(None))
+_IMMUTABLE = frozenset((bool, str, int, float, type, type(None)))
+_CONTAINERS = frozenset((list, dict))
 _ALSO_COPIED = ("_loader", "_variable_manager", "_origin", "_validated", "_finalized", "_uuid", "_ds")
-_PLAIN_TYPES = {"bool": bool, "int": int, "string": str, "list": list}
+_PLAIN_TYPES = {"bool": bool, "int": int, "float": float, "string": str, "list": list}
 
 
-class _Keyword(NamedTuple):
-    name: str
-    # Where the value is stored. Ansible formats this name anew at each access.
-    slot: str
-    field: Any
-    # A stored value is the answer: no code of the class has a say, and no ancestor adds to it.
-    is_stored: bool
-    inherits: bool
+class _Keywords(dict[str, tuple[str, bool, bool]]):
+    """Of one class. For each name: where the value is stored, whether that is the answer, and whether it is inherited.
+
+    A stored value is the answer unless code of the class has a say, or an ancestor adds to it.
+    """
+
+    def __init__(self, kind: type) -> None:
+        self._kind = kind
+
+    def __missing__(self, name: str) -> tuple[str, bool, bool]:
+        kind = self._kind
+        field = next(vars(owner)[name] for owner in kind.__mro__ if name in vars(owner))
+        inherits = isinstance(field, attribute.FieldAttribute) and hasattr(kind, "_get_parent_attribute")
+        is_stored = isinstance(field, attribute.Attribute) and not hasattr(kind, f"_get_attr_{name}")
+        # Ansible formats the slot's name anew at each access.
+        self[name] = sys.intern(f"_{name}"), is_stored and not (inherits and field.extend), inherits
+        return self[name]
+
+
+_keywords = functools.cache(_Keywords)
 
 
 @functools.cache
-def _keyword(kind: type, name: str) -> _Keyword:
-    field = next(vars(owner)[name] for owner in kind.__mro__ if name in vars(owner))
-    inherits = isinstance(field, attribute.FieldAttribute) and hasattr(kind, "_get_parent_attribute")
-    is_stored = isinstance(field, attribute.Attribute) and not hasattr(kind, f"_get_attr_{name}")
-    return _Keyword(name, sys.intern(f"_{name}"), field, is_stored and not (inherits and field.extend), inherits)
+def _slots(kind: Any) -> list[str]:
+    return [_keywords(kind)[name][0] for name in kind.fattributes]
 
 
 @functools.cache
-def _keywords(kind: Any) -> list[_Keyword]:
-    return [_keyword(kind, name) for name in kind.fattributes]
+def _simple_slots(kind: Any) -> dict[str, str | None]:
+    """For each keyword, the slot if setting and getting it is nothing but that."""
+    return {
+        name: slot if is_stored and not field.alias and field.isa != "class" else None
+        for name, field in kind.fattributes.items()
+        for slot, is_stored, _ in [_keywords(kind)[name]]
+    }
 
 
 def _getter(original: Callable[..., Any]) -> Callable[..., Any]:
     def get(field: Any, owner: Any, kind: Any = None) -> Any:
         if owner is not None:
-            _, slot, _, is_stored, inherits = _keyword(kind, field.name)
+            slot, is_stored, inherits = _keywords(kind)[field.name]
             if is_stored:
                 value = getattr(owner, slot, Sentinel)
                 if value is not Sentinel:
@@ -66,7 +81,7 @@ def _getter(original: Callable[..., Any]) -> Callable[..., Any]:
 def _setter(original: Callable[..., None]) -> Callable[..., None]:
     def set_value(field: Any, owner: Any, value: Any) -> None:
         if field.alias is None:
-            setattr(owner, _keyword(owner.__class__, field.name).slot, value)
+            setattr(owner, _keywords(type(owner))[field.name][0], value)
         else:
             original(field, owner, value)
 
@@ -80,9 +95,13 @@ def _copier(original: Callable[..., Any]) -> Callable[..., Any]:
         except RecursionError:
             return original(owner)
         old, new = vars(owner), vars(twin)
-        for _, slot, _, _, _ in _keywords(owner.__class__):
+        for slot in _slots(type(owner)):
             value = old.get(slot, Sentinel)
-            new[slot] = value if value is Sentinel or isinstance(value, _IMMUTABLE) else copy.copy(value)
+            if type(value) in _CONTAINERS:
+                value = value.copy()
+            elif type(value) not in _IMMUTABLE and not isinstance(value, str | int):
+                value = copy.copy(value)
+            new[slot] = value
         for name in _ALSO_COPIED:
             if name in old:
                 new[name] = old[name]
@@ -91,17 +110,48 @@ def _copier(original: Callable[..., Any]) -> Callable[..., Any]:
     return copy_keywords
 
 
+def _dump(owner: Any) -> dict[str, Any]:
+    stored, values = vars(owner), {}
+    for name, slot in _simple_slots(type(owner)).items():
+        value = stored.get(slot, Sentinel)  # type: ignore[arg-type]
+        if value is Sentinel:
+            value = getattr(owner, name)
+            if not slot and isinstance(value, base.FieldAttributeBase):
+                value = getattr(value, versions.NESTED_DUMP)()
+        values[name] = value
+    return values
+
+
+def _loader(original: Callable[..., None]) -> Callable[..., None]:
+    def from_attrs(owner: Any, attrs: dict[str, Any]) -> None:
+        stored, slots, others = vars(owner), _simple_slots(type(owner)), {}
+        for name, value in attrs.items():
+            if slot := slots.get(name):
+                stored[slot] = value
+            else:
+                others[name] = value
+        original(owner, others)
+
+    return from_attrs
+
+
+def _returns_the_value(self: Any, attribute: Any, value: Any, templar: Any) -> Any:
+    return value
+
+
+def _plain_type(kind: Any, name: str, field: Any) -> type | None:
+    """The type of value that may need no work."""
+    method = getattr(kind, f"_post_validate_{name}", _returns_the_value)
+    return _PLAIN_TYPES.get(field.isa) if method.__code__.co_code == _returns_the_value.__code__.co_code else None
+
+
 @functools.cache
-def _plan(kind: Any, is_rendered: bool) -> list[tuple[str, str, bool, type | None]]:
-    """Each keyword that can matter, its slot, whether it is required, and the type of value that may need no work."""
+def _plan(kind: Any, is_rendered: bool) -> list[tuple[str, str, bool, bool, type | None]]:
+    """Each keyword that can matter, its slot, whether it is required or static, and its plain type."""
     return [
-        (
-            name,
-            slot if is_stored else "",
-            field.required,
-            None if field.static or hasattr(kind, f"_post_validate_{name}") else _PLAIN_TYPES.get(field.isa),
-        )
-        for name, slot, field, is_stored, _ in _keywords(kind)
+        (name, slot if is_stored else "", field.required, field.static, _plain_type(kind, name, field))
+        for name, field in kind.fattributes.items()
+        for slot, is_stored, _ in [_keywords(kind)[name]]
         if is_rendered or field.static or field.required or field.always_post_validate
         # Ansible warns of a template in any other static keyword, and does nothing else with them.
         if not (field.static and name == "vars")
@@ -121,13 +171,15 @@ def _validator(original: Callable[..., None]) -> Callable[..., None]:
             original(owner, templar)
             return
         stored = vars(owner)
-        for name, slot, required, plain in _plan(owner.__class__, owner._post_validate_object):
+        for name, slot, required, static, plain in _plan(owner.__class__, owner._post_validate_object):
             value = held = stored.get(slot, Sentinel)
             if value is Sentinel:
                 value = getattr(owner, name)
             if value is None and not required:
                 continue
-            if not _is_final(value, plain):
+            if static and (_is_final(value, str) or _is_final(value, list)):
+                continue
+            if static or not _is_final(value, plain):
                 value = owner.post_validate_attribute(name, templar=templar)
             elif plain is list:
                 value = []
@@ -149,6 +201,9 @@ def install(patches: Patches) -> None:
     patches.replace(kind, "post_validate", _validator, names)
     names = ("__class__", "RecursionError", "AnsibleError", "fattributes", "setattr", "shallowcopy", "getattr")
     patches.replace(kind, "copy", _copier, (*names, "Sentinel", "hasattr", *_ALSO_COPIED))
+    patches.replace(kind, "dump_attrs", lambda _: _dump, versions.DUMP_NAMES)
+    patches.wrap(kind, "from_attrs", _loader, "self", "attrs")
     # Worked out here, so that no fork has to.
     for kind in (Block, Handler, LoopControl, PlayContext, Task, TaskInclude):
         _plan(kind, getattr(kind, "_post_validate_object", False))
+        _slots(kind), _simple_slots(kind)

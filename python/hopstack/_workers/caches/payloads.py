@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import dataclasses
 import functools
 import types
 import zipfile
@@ -54,28 +53,6 @@ def _import_parser(shared: SharedCache) -> Callable[..., Any]:
     return parse
 
 
-class _Base64(str):
-    """Ansible takes the `repr` of a module's whole archive for each call."""
-
-    @functools.cached_property
-    def _quoted(self) -> str:
-        return f"'{self}'"
-
-    def __repr__(self) -> str:
-        return self._quoted
-
-
-def _archive_loader(load: Callable[[str], Any]) -> Any:
-    """Ansible writes this file once, in the run's own directory."""
-
-    @functools.lru_cache(maxsize=128)
-    def load_once(path: str) -> Any:
-        module = load(path)
-        return dataclasses.replace(module, zip_data=_Base64(module.zip_data, "ascii"))
-
-    return staticmethod(load_once)
-
-
 def _locator(locate: Callable[..., Any]) -> Callable[..., Any]:
     """Where only ansible-core has module_utils, they are the same files for every module."""
     found: dict[tuple[Any, ...], dict[str, Any]] = {}
@@ -111,5 +88,3 @@ def install(patches: Patches, shared: SharedCache) -> None:
     parameters = ("self", "fq_name_parts", "is_ambiguous", "mu_paths", "child_is_redirected")
     patches.wrap(module_common.LegacyModuleUtilLocator, "__init__", _locator, *parameters)
     patches.add(module_common, "zipfile", types.SimpleNamespace(**vars(zipfile) | {"ZipFile": _QuickZip}))
-    if hasattr(module_common, "_CachedModule"):
-        patches.wrap(module_common._CachedModule, "load", _archive_loader, "path")

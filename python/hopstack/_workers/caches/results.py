@@ -1,0 +1,56 @@
+"""Shorter ways for a result from a worker to a callback. From 2.19 on, each piece of a task's text has tags."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import operator
+from collections.abc import Callable
+from multiprocessing.reduction import ForkingPickler
+from typing import Any
+
+from ansible.utils import vars as variables
+
+from .. import versions
+from ..patches import Patches
+
+_NATIVE = frozenset((str, int, float, bool, type(None)))
+
+
+@functools.lru_cache(maxsize=4096)
+def _tag(kind: type, *values: Any) -> Any:
+    """A tag cannot change, so equal ones can be the same one."""
+    return kind(**{field.name: value for field, value in zip(dataclasses.fields(kind), values, strict=True)})
+
+
+@functools.cache
+def reducers() -> dict[type, Callable[[Any], Any]]:
+    """For pickles that stay within the run."""
+    origin = versions.origin_tag()
+    if not origin:
+        return {}
+    parts = operator.attrgetter("__class__", *(field.name for field in dataclasses.fields(origin)))
+    return {origin: lambda tag: (_tag, parts(tag))}
+
+
+def _transformer(original: Callable[..., Any]) -> Callable[..., Any]:
+    """Most of a result is native already."""
+
+    def transform_to_native_types(value: Any, redact: bool = True) -> Any:
+        def native(part: Any) -> Any:
+            kind = type(part)
+            if kind is dict and _NATIVE.issuperset(map(type, part)):
+                return {key: item if type(item) in _NATIVE else native(item) for key, item in part.items()}
+            if kind is list:
+                return [item if type(item) in _NATIVE else native(item) for item in part]
+            return original(part, redact)
+
+        return native(value)
+
+    return transform_to_native_types
+
+
+def install(patches: Patches) -> None:
+    patches.wrap(ForkingPickler, "_extra_reducers", lambda known: known | reducers())
+    if hasattr(variables, "transform_to_native_types"):
+        patches.wrap(variables, "transform_to_native_types", _transformer, "value", "redact")

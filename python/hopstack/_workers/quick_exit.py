@@ -1,0 +1,31 @@
+"""Spares `ansible-playbook` the freeing of every object when it exits, unless that could have an effect."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import gc
+import io
+import socket
+import sys
+from multiprocessing.connection import Connection
+
+# The kernel does all that their finalizers would.
+DESCRIPTORS = frozenset((io.FileIO, io.BufferedReader, socket.socket, Connection))
+BUFFERS = frozenset((io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom))
+
+
+def _skip_collections() -> None:
+    objects = gc.get_objects()
+    finalized = {kind for kind in set(map(type, objects)) if hasattr(kind, "__del__")}
+    streams = [stream for stream in (sys.stdin, sys.stdout, sys.stderr) if stream]
+    # Python flushes these itself.
+    standard = {id(part) for stream in streams for part in (stream, getattr(stream, "buffer", None))}
+    buffers = (found for found in objects if type(found) in BUFFERS and id(found) not in standard)
+    if finalized <= DESCRIPTORS | BUFFERS and all(buffer.closed for buffer in buffers):
+        gc.freeze()
+
+
+@functools.cache
+def install() -> None:
+    atexit.register(_skip_collections)
