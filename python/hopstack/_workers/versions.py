@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import datetime
 import importlib
 import io
 import operator
@@ -97,6 +98,15 @@ def is_plain_text(value: Any) -> bool:
 def jinja_environment() -> Any:
     module = "ansible._internal._templating._jinja_bits" if VERSION >= (2, 19) else "ansible.template"
     return importlib.import_module(module).AnsibleEnvironment
+
+
+def packing_arguments() -> tuple[Any, ...]:
+    """The last arguments of `recursive_finder`."""
+    if VERSION < (2, 19):
+        return ()
+    from ansible._internal._ansiballz._builder import ExtensionManager
+
+    return datetime.datetime.now(datetime.UTC), ExtensionManager()
 
 
 def origin_tag() -> Any:

@@ -81,7 +81,7 @@ def _setting_reader(original: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _resolver(original: Callable[..., Any]) -> Callable[..., Any]:
-    resolved: dict[tuple[Any, ...], tuple[dict[str, Any], dict[str, Any]]] = {}
+    resolved: dict[tuple[Any, ...], tuple[dict[str, Any], dict[str, Any], list[str]]] = {}
 
     def resolve(plugin_type: str, name: str, keys: Any = None, variables: Any = None, direct: Any = None) -> Any:
         is_known = plugin_type in KINDS and C.config.has_configuration_definition(plugin_type, name)
@@ -99,11 +99,10 @@ def _resolver(original: Callable[..., Any]) -> Callable[..., Any]:
         if key not in resolved:
             if len(resolved) >= MAX_ENTRIES:
                 resolved.clear()
-            resolved[key] = original(plugin_type, name, keys, variables, direct)
-        options, origins = resolved[key]
-        return options | {
-            option: value.copy() for option, value in options.items() if isinstance(value, _MUTABLE)
-        }, dict(origins)
+            options, origins = original(plugin_type, name, keys, variables, direct)
+            resolved[key] = options, origins, [name for name, value in options.items() if isinstance(value, _MUTABLE)]
+        options, origins, mutable = resolved[key]
+        return options | {option: options[option].copy() for option in mutable}, dict(origins)
 
     return resolve
 

@@ -3,22 +3,34 @@
 from __future__ import annotations
 
 import ast
+import collections
+import contextlib
+import dataclasses
 import functools
+import io
 import types
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from ansible.executor import module_common
+from ansible.utils.display import Display
 
 from hopstack import _core
 
+from .. import versions
 from ..patches import Patches
 from ..safety import BUILTIN
 from .shared import SharedCache
 
 # Ansible also looks for these in a file's syntax tree.
 MORE_THAN_IMPORTS = (b"METADATA", b"EmbedManager")
+
+# These outlast a play, as Ansible's own cache of whole payloads does.
+_trees: dict[bytes, Any] = {}
+_located: dict[tuple[Any, ...], dict[str, Any]] = {}
+_found: dict[tuple[Any, ...], dict[str, Any]] = {}
 
 
 def _imports(statements: list[Any], nested: bool) -> Iterator[str]:
@@ -38,44 +50,82 @@ def _import_parser(shared: SharedCache) -> Callable[..., Any]:
     """Ansible parses all of module_utils again for each module, only to find the imports."""
 
     def parse(source: Any, filename: str, mode: str, flags: int = 0) -> Any:
-        if (
-            flags == ast.PyCF_ONLY_AST
-            and isinstance(source, bytes)
-            and not any(word in source for word in MORE_THAN_IMPORTS)
-        ):
-            whole = source
+        is_scan = flags == ast.PyCF_ONLY_AST and isinstance(source, bytes)
+        if not is_scan or (source not in _trees and any(word in source for word in MORE_THAN_IMPORTS)):
+            return compile(source, filename, mode, flags, dont_inherit=True)
+        if source not in _trees:
             # Any other file is parsed, so that a syntax error in it is reported.
-            source = _core.imports(whole) if filename.startswith(BUILTIN) else None
-            if source is None:
-                source = shared.get(b"imports " + whole, lambda: parsed_imports(whole, filename))
-        return compile(source, filename, mode, flags, dont_inherit=True)
+            imports = _core.imports(source) if filename.startswith(BUILTIN) else None
+            if imports is None:
+                imports = shared.get(b"imports " + source, lambda: parsed_imports(source, filename))
+            _trees[source] = ast.parse(imports, filename)
+        return _trees[source]
 
     return parse
 
 
 def _locator(locate: Callable[..., Any]) -> Callable[..., Any]:
     """Where only ansible-core has module_utils, they are the same files for every module."""
-    found: dict[tuple[Any, ...], dict[str, Any]] = {}
 
     def locate_once(
         locator: Any, name: tuple[str, ...], is_ambiguous: bool, mu_paths: list[str], child_is_redirected: bool
     ) -> None:
         key = (name, is_ambiguous, child_is_redirected, *mu_paths)
-        if key in found:
-            vars(locator).update(found[key])
+        if key in _located:
+            vars(locator).update(_located[key])
             return
         locate(locator, name, is_ambiguous, mu_paths, child_is_redirected)
         if not locator.redirected and all(path.startswith(BUILTIN) for path in mu_paths):
-            found[key] = dict(vars(locator))
+            _located[key] = dict(vars(locator))
 
     return locate_once
 
 
-class _QuickZip(zipfile.ZipFile):
-    """The files of an archive cross the network once, so the default level's extra time buys little."""
+def _finder(find: Callable[..., Any]) -> Callable[..., Any]:
+    """`content` is the source, or a syntax tree that `_import_parser` keeps."""
 
-    def writestr(self, name: Any, data: Any, compress_type: int | None = None, compresslevel: int | None = 1) -> None:
-        super().writestr(name, data, compress_type, compresslevel)
+    def find_once(finder: Any, name: str, content: Any, is_pkg_init: bool = False) -> None:
+        key = (name, content, is_pkg_init)
+        if key not in _found:
+            find(finder, *key)
+            _found[key] = vars(finder)
+        vars(finder).update(_found[key])
+
+    return find_once
+
+
+def _as_tuple(entry: Any) -> Any:
+    """Ansible sorts its queue of these anew for each one."""
+    fields = dataclasses.fields(entry)
+    defaults = [field.default for field in fields if field.default is not dataclasses.MISSING]
+    kind = collections.namedtuple("Entry", [field.name for field in fields], defaults=defaults)  # type: ignore[misc]
+    return type("Entry", (kind,), {name: part for name, part in vars(entry).items() if isinstance(part, classmethod)})
+
+
+@functools.cache
+def _deflated(data: bytes) -> tuple[bytes, int]:
+    """The files of an archive cross the network once, so the default level's extra time buys little."""
+    return zlib.compress(data, 1, -zlib.MAX_WBITS), zlib.crc32(data)
+
+
+class _QuickZip(zipfile.ZipFile):
+    def writestr(self, info: Any, data: Any, *more: Any) -> None:  # type: ignore[override]
+        if more or not isinstance(data, bytes) or getattr(info, "compress_type", None) != zipfile.ZIP_DEFLATED:
+            super().writestr(info, data, *more)
+            return
+        assert self.fp
+        stored, info.CRC = _deflated(data)
+        info.file_size, info.compress_size, info.header_offset = len(data), len(stored), self.start_dir
+        self.start_dir += self.fp.write(info.FileHeader() + stored)
+        self.filelist.append(info)
+        self.NameToInfo[info.filename] = info
+
+
+@functools.cache
+def _pack_what_all_share() -> None:
+    """Here, so that no worker has to. A file that is at fault is reported by the task that needs it."""
+    with contextlib.suppress(Exception), _QuickZip(io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        module_common.recursive_finder("none", "ansible.modules.none", b"", archive, *versions.packing_arguments())
 
 
 def install(patches: Patches, shared: SharedCache) -> None:
@@ -87,4 +137,10 @@ def install(patches: Patches, shared: SharedCache) -> None:
     )
     parameters = ("self", "fq_name_parts", "is_ambiguous", "mu_paths", "child_is_redirected")
     patches.wrap(module_common.LegacyModuleUtilLocator, "__init__", _locator, *parameters)
+    patches.wrap(module_common.ModuleDepFinder, "__init__", _finder, "self", "module_fqn")
+    if hasattr(module_common, "_ModuleUtilsProcessEntry"):
+        patches.wrap(module_common, "_ModuleUtilsProcessEntry", _as_tuple, "name_parts")
     patches.add(module_common, "zipfile", types.SimpleNamespace(**vars(zipfile) | {"ZipFile": _QuickZip}))
+    # At this verbosity Ansible names each file that it packs.
+    if Display().verbosity < 5:
+        _pack_what_all_share()
