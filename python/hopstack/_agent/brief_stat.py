@@ -8,7 +8,7 @@ import re
 import stat
 from typing import Any
 
-# `_workers/lean_stat.py` adds this to the arguments when only the keys below will be read.
+# `_workers/lean_copy.py` adds this to the arguments when only the keys below will be read.
 MARK = "hopstack_brief"
 MAX_SIZE = 1024 * 1024
 # Any other may keep the agent waiting for a server.

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
+import operator
 import os
 import site
 import sys
@@ -17,13 +19,7 @@ LOGIN_FILES = (
 LOGIN_DIRECTORIES = ("/etc/sudoers.d", "/etc/pam.d", "/etc/security/limits.d", "/etc/profile.d")
 INTERPRETER_FILES = ("/etc/ld.so.cache", "/usr/lib/locale", "/usr/lib/locale/locale-archive")
 
-
-def _state(path: str) -> tuple[int, int, int] | None:
-    try:
-        found = os.stat(path)
-    except OSError:
-        return None
-    return found.st_ino, found.st_ctime_ns, found.st_size
+_state = operator.attrgetter("st_ino", "st_ctime_ns", "st_size")
 
 
 def _with_entries(directories: Iterable[str], suffix: str = "") -> list[str]:
@@ -37,17 +33,25 @@ def _with_entries(directories: Iterable[str], suffix: str = "") -> list[str]:
 
 class Fingerprint:
     def __init__(self, paths: Iterable[str]) -> None:
-        self._paths: list[str] = []
-        self._states: list[tuple[int, int, int] | None] = []
+        self._present: list[str] = []
+        self._states: list[tuple[int, int, int]] = []
+        self._missing: list[str] = []
         self.add(paths)
 
     def add(self, paths: Iterable[str]) -> None:
         for path in paths:
-            self._paths.append(path)
-            self._states.append(_state(path))
+            try:
+                self._states.append(_state(os.stat(path)))
+                self._present.append(path)
+            except OSError:
+                self._missing.append(path)
 
     def changed(self) -> bool:
-        return list(map(_state, self._paths)) != self._states
+        try:
+            states = list(map(_state, map(os.stat, self._present)))
+        except OSError:
+            return True
+        return states != self._states or any(map(os.access, self._missing, itertools.repeat(os.F_OK)))
 
 
 def of_login() -> Fingerprint:

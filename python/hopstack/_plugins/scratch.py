@@ -6,7 +6,7 @@ import os
 import re
 from typing import Any
 
-from .commands import Built
+from .commands import NEEDS_NO_DIRECTORY, Built
 
 SMALL_FILE = 128 * 1024
 # Marks a directory as one that a later agent may sweep (`_agent/scratch.py`).
@@ -66,6 +66,8 @@ class Scratch:
         return not unsent
 
     def take(self) -> tuple[list[dict[str, Any]], bytes]:
+        if NEEDS_NO_DIRECTORY.get() and all(step["step"] == "make_directory" for step in self._steps):
+            return [], b""
         steps, contents = self._steps, b"".join(self._contents)
         self._steps, self._contents = [], []
         return steps, contents

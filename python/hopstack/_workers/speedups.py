@@ -6,6 +6,8 @@ import contextlib
 import gc
 from collections.abc import Iterator
 
+from ansible import constants as C
+from ansible.errors import AnsibleError
 from ansible.plugins.loader import action_loader, become_loader, connection_loader, shell_loader
 
 from hopstack._plugins import settings, versions
@@ -26,10 +28,10 @@ def for_one_play() -> Iterator[Patches]:
     _plays.append(patches)
     try:
         if versions.KNOWN and settings.value("caches"):
-            from . import caches, lean_stat, quick_exit
+            from . import caches, lean_copy, quick_exit
 
             caches.install(patches)
-            lean_stat.install(patches)
+            lean_copy.install(patches)
             quick_exit.install()
         _preload()
         # The inventory and the playbook live as long as the play, so collections need not visit them.
@@ -48,4 +50,9 @@ def _preload() -> None:
     become_loader.get("sudo", class_only=True)
     action_loader.get("ansible.legacy.normal", class_only=True)
     if versions.KNOWN:
+        for kind, name in (("connection", settings.register("ssh")), ("shell", "sh")):
+            C.config.get_plugin_vars(kind, name)
+            # The task that uses a faulty setting reports it.
+            with contextlib.suppress(AnsibleError, ValueError):
+                C.config.get_plugin_options_and_origins(kind, name, keys={"action": None})
         worker_versions.preload()

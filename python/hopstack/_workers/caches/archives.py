@@ -45,7 +45,7 @@ def _loader(load: Callable[[str], Any]) -> Any:
     @functools.lru_cache(maxsize=1024)
     def load_reference(path: str) -> Any:
         module = load(path)
-        start = Path(path).read_bytes().index(module.zip_data)
+        start = Path(path).read_bytes().index(module.zip_data[:64])
         reference = b"@%d,%d,%s" % (start, len(module.zip_data), base64.b64encode(os.fsencode(path)))
         return dataclasses.replace(module, zip_data=reference)
 

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ansible import constants as C
+from ansible.errors import AnsibleError
 
 from ..patches import Patches
 
 MAX_ENTRIES = 4096
 _MUTABLE = (list, dict)
 KINDS = ("connection", "shell", "become")
+Options = dict[str, Any]
 
 
 def _by_definitions(original: Callable[..., list[str]]) -> Callable[..., list[str]]:
@@ -38,18 +41,24 @@ class _Sources(NamedTuple):
 def _sources(kind: str | None, name: str | None, only: str | None = None) -> _Sources | None:
     """None for options that do more than read: they render a default, or warn."""
     sources = _Sources([], [], [])
-    for option, definition in C.config.get_configuration_definitions(kind, name).items():
-        if only in (None, option):
-            keywords, variables, environment, ini = (
-                definition.get(key) or () for key in ("keyword", "vars", "env", "ini")
-            )
-            entries = (definition, *keywords, *variables, *environment, *ini)
-            if "{{" in str(definition.get("default")) or any("deprecated" in entry for entry in entries):
-                return None
-            sources.keywords.extend([option, *definition.get("aliases", ()), *(entry["name"] for entry in keywords)])
-            sources.variables.extend(entry["name"] for entry in variables)
-            sources.environment.extend(entry["name"].encode() for entry in environment)
+    definitions = C.config.get_configuration_definitions(kind, name)
+    for option in definitions.keys() & {only} if only else definitions:
+        definition = definitions[option]
+        keywords, variables, environment, ini = (definition.get(key) or () for key in ("keyword", "vars", "env", "ini"))
+        entries = (definition, *keywords, *variables, *environment, *ini)
+        if "{{" in str(definition.get("default")) or any("deprecated" in entry for entry in entries):
+            return None
+        sources.keywords.extend([option, *definition.get("aliases", ()), *(entry["name"] for entry in keywords)])
+        sources.variables.extend(entry["name"] for entry in variables)
+        sources.environment.extend(entry["name"].encode() for entry in environment)
     return sources
+
+
+@functools.cache
+def _readers(kind: str, name: str) -> list[tuple[str, set[str]]]:
+    """Each option, with the keywords and variables that can set it."""
+    found = {option: _sources(kind, name, option) for option in C.config.get_configuration_definitions(kind, name)}
+    return [(option, {*sources.keywords, *sources.variables}) for option, sources in found.items() if sources]
 
 
 def _environment(sources: _Sources) -> Iterator[bytes | None]:
@@ -81,7 +90,26 @@ def _setting_reader(original: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _resolver(original: Callable[..., Any]) -> Callable[..., Any]:
-    resolved: dict[tuple[Any, ...], tuple[dict[str, Any], dict[str, Any], list[str]]] = {}
+    resolved: dict[tuple[Any, ...], tuple[Options, Options, list[str]]] = {}
+
+    @functools.lru_cache(maxsize=64)
+    def with_nothing_given(kind: str, name: str, *_environment: bytes | None) -> tuple[Options, Options] | None:
+        # An option may be required, or be set to nonsense that a variable overrides.
+        with contextlib.suppress(AnsibleError, ValueError):
+            return original(kind, name)  # type: ignore[no-any-return]
+        return None
+
+    def work_out(kind: str, name: str, keys: Any, variables: Any, base: Any, given: set[str]) -> Any:
+        """Hosts differ in a few options only."""
+        if not base:
+            return original(kind, name, keys, variables)
+        options, origins = map(dict, base)
+        for option, names in _readers(kind, name):
+            if not names.isdisjoint(given):
+                options[option], origins[option] = C.config.get_config_value_and_origin(
+                    option, plugin_type=kind, plugin_name=name, keys=keys, variables=variables
+                )
+        return options, origins
 
     def resolve(plugin_type: str, name: str, keys: Any = None, variables: Any = None, direct: Any = None) -> Any:
         is_known = plugin_type in KINDS and C.config.has_configuration_definition(plugin_type, name)
@@ -99,7 +127,8 @@ def _resolver(original: Callable[..., Any]) -> Callable[..., Any]:
         if key not in resolved:
             if len(resolved) >= MAX_ENTRIES:
                 resolved.clear()
-            options, origins = original(plugin_type, name, keys, variables, direct)
+            base = with_nothing_given(plugin_type, name, *_environment(sources))
+            options, origins = work_out(plugin_type, name, keys, variables, base, set(dict(given)))
             resolved[key] = options, origins, [name for name, value in options.items() if isinstance(value, _MUTABLE)]
         options, origins, mutable = resolved[key]
         return options | {option: options[option].copy() for option in mutable}, dict(origins)

@@ -1,0 +1,59 @@
+"""Spares `copy`, `template` and `fetch` the work that has no effect on their result.
+
+Their `stat` runs neither `file` nor `lsattr`, and often the agent answers in its place (`_agent/brief_stat.py`).
+The temporary directory is made only once something may use it.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+from ansible.plugins.loader import module_loader
+
+from hopstack._plugins.commands import NEEDS_NO_DIRECTORY
+
+from .patches import Patches
+from .safety import BUILTIN
+
+STAT, FILE = "ansible.legacy.stat", "ansible.legacy.file"
+
+
+def _are_builtin(action: Any, module: str) -> bool:
+    paths = (getattr(action, "_original_path", None), module_loader.find_plugin(module))
+    return all(str(path).startswith(BUILTIN) for path in paths) and action._connection._shell.SHELL_FAMILY == "sh"
+
+
+def _examiner(original: Callable[..., Any]) -> Callable[..., Any]:
+    def execute_remote_stat(action: Any, *args: Any, **kwargs: Any) -> Any:
+        if not _are_builtin(action, STAT):
+            return original(action, *args, **kwargs)
+        execute = action._execute_module
+        lean = {"get_mime": False, "get_attributes": False, "hopstack_brief": True}
+        action._execute_module = lambda module_args, **rest: execute(module_args=module_args | lean, **rest)
+        try:
+            return original(action, *args, **kwargs)
+        finally:
+            del action._execute_module
+
+    return execute_remote_stat
+
+
+def _executor(original: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(original)
+    def execute_module(action: Any, *args: Any, **kwargs: Any) -> Any:
+        module = kwargs.get("module_name")
+        token = NEEDS_NO_DIRECTORY.set(module in (STAT, FILE) and _are_builtin(action, module))
+        try:
+            return original(action, *args, **kwargs)
+        finally:
+            NEEDS_NO_DIRECTORY.reset(token)
+
+    return execute_module
+
+
+def install(patches: Patches) -> None:
+    patches.wrap(ActionBase, "_execute_remote_stat", _examiner, "self", "path", "all_vars")
+    patches.wrap(ActionBase, "_execute_module", _executor, "self", "module_name")
