@@ -10,10 +10,15 @@ from harness.generated import HOSTS, Generator
 
 
 def cases():
-    yield pytest.param(1, "memory", "2.19", marks=pytest.mark.slow)
-    yield 2, "jsonfile", "2.19"
+    yield pytest.param(1, "memory", "2.19", "linear", marks=pytest.mark.slow)
+    yield 2, "jsonfile", "2.19", "linear"
     for seed, core in enumerate(CORES * 2, 3):
-        yield pytest.param(seed, "jsonfile" if seed < 7 else "memory", core, marks=pytest.mark.slow)
+        yield pytest.param(seed, "jsonfile" if seed < 7 else "memory", core, "linear", marks=pytest.mark.slow)
+    yield 11, "jsonfile", "2.21", "free"
+    for seed, (core, strategy) in enumerate(
+        zip(CORES, ("free", "free", "host_pinned", "host_pinned"), strict=True), 12
+    ):
+        yield pytest.param(seed, "jsonfile", core, strategy, marks=pytest.mark.slow)
 
 
 def stored(path):
@@ -22,14 +27,15 @@ def stored(path):
     return json.loads(facts["__payload__"]) if "__payload__" in facts else facts
 
 
-@pytest.mark.parametrize(("seed", "cache", "core"), list(cases()))
-def test_same_events(play, tmp_path, seed, cache, core):
-    playbook = Generator(seed, tmp_path).write(length=12)
+@pytest.mark.parametrize(("seed", "cache", "core", "strategy"), list(cases()))
+def test_same_events(play, tmp_path, seed, cache, core, strategy):
+    playbook = Generator(seed, tmp_path, in_step=strategy == "linear").write(length=12)
     seen = {}
-    for mode in ("stock", "hopstack"):
+    for mode, collection in (("stock", "ansible.builtin"), ("hopstack", "hopstack.core")):
         facts, log = tmp_path / f"{mode}-facts", tmp_path / f"{mode}-events"
         env = {
             "EVENTS": log,
+            "ANSIBLE_STRATEGY": f"{collection}.{strategy}",
             "ANSIBLE_CACHE_PLUGIN": cache,
             "ANSIBLE_CACHE_PLUGIN_CONNECTION": facts,
             "ANSIBLE_GATHERING": "smart",

@@ -354,7 +354,9 @@ def test_patches_apply_can_be_turned_off_and_are_undone(play, tmp_path, core, of
     during, after = json.loads(re.search("^patched (.*)", result.output, re.MULTILINE)[1])
     caches = {"compile", "compile_expression", "find_plugin_with_context", "get_config_value", "__get__", "clean_facts"}
     caches |= {"get_plugin_options_and_origins", "__init__", *(["post_validate"] if core != "2.18" else [])}
-    caches |= {"copy", "_deprecate_top_level_fact"} if core != "2.18" else set()
+    caches |= {"dump_attrs", "from_attrs", "_execute_module"}
+    caches |= {"copy", "transform_to_native_types"} if core != "2.18" else set()
+    caches |= {"_deprecate_top_level_fact"} if core >= "2.20" else set()
     assert caches & set(during) == (set() if off == "caches" else caches)
     assert ("WorkerProcess" in during) == (off != "pool")
     assert after == []

@@ -114,3 +114,127 @@ def test_deprecated_variables_warn_as_under_stock(play, core):
         return sorted(line for line in lines if '"msg"' in line or ("DEPRECATION" in line and "strategy" not in line))
 
     assert said("hopstack") == said("stock")
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+def test_every_builtin_module_is_packed_with_the_same_files(core):
+    code = """
+import io, pathlib, zipfile, ansible
+from ansible.executor import module_common
+from ansible.plugins.loader import init_plugin_loader
+from hopstack._workers import caches, patches, versions
+init_plugin_loader()
+def pack(path):
+    stream = io.BytesIO()
+    with module_common.zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+        name = path.stem
+        module_common.recursive_finder(name, f"ansible.modules.{name}", path.read_bytes(), archive, *more)
+    with zipfile.ZipFile(stream) as archive:
+        return [(name, archive.read(name)) for name in archive.namelist()]
+more = versions.packing_arguments()
+paths = sorted(pathlib.Path(ansible.__path__[0]).glob("modules/[a-z]*.py"))
+expected = list(map(pack, paths))
+caches.install(patches.Patches())
+assert list(map(pack, paths)) == expected
+print(len(paths))
+"""
+    assert int(subprocess.check_output([venv(core) / "bin/python", "-c", code])) > 60
+
+
+@pytest.mark.parametrize("core", ["2.19", pytest.param("2.21", marks=pytest.mark.slow)])
+def test_a_script_has_its_archive_wherever_it_is_read(player, tmp_path, core):
+    (tmp_path / "action_plugins").mkdir()
+    (tmp_path / "action_plugins/measured.py").write_text("""
+from ansible.plugins.action import ActionBase
+class ActionModule(ActionBase):
+    def run(self, tmp=None, task_vars=None):
+        return self._execute_module("ping", task_vars=task_vars) | {"whole": self.size > 100_000}
+    def _low_level_execute_command(self, *args, in_data=None, **kwargs):
+        self.size = len(in_data or b"")
+        return super()._low_level_execute_command(*args, in_data=in_data, **kwargs)
+""")
+    (tmp_path / "play.yml").write_text("""
+        - hosts: infra1
+          gather_facts: false
+          tasks:
+            - {name: Forked, ping: }
+            - {name: Read by the action, measured: }
+            - {name: Left to a shell, ping: , environment: {"true; second": 2}}
+            - {name: Turned off, ping: , vars: {hopstack_enabled: false}}
+    """)
+    ours = same_as_stock(player, tmp_path / "play.yml", core=core, fallbacks=["only a shell", "is false"])
+    assert ours["Read by the action"]["whole"]
+    assert [call.fast for call in ours.run.modules] == [True, True, False, False]
+
+
+def test_copy_makes_its_directory_only_to_use_it(player, lab):
+    playbook = """
+        - hosts: infra1-svc1
+          gather_facts: false
+          vars: {ansible_remote_tmp: /srv/lean/tmp}
+          tasks:
+            - {name: Same, copy: {content: text, dest: /srv/lean/file, mode: "0600"}}
+            - &look {name: Made, snippet: {value: os.path.exists("/srv/lean/tmp")}}
+            - {name: Other, copy: {src: /etc/hostname, dest: /srv/lean/file, remote_src: true}}
+            - *look
+    """
+    with changed(lab, "infra1-svc1", "mkdir /srv/lean; printf text >/srv/lean/file", "rm -r /srv/lean"):
+        ours = record(player, playbook)
+    assert ours["Same"]["changed"] and ours["Same"]["mode"] == "0600" and ours["Other"]["changed"]
+    assert ours.values("Made") == [False, True]
+
+
+def test_run_command_does_not_wait_on_no_descriptor(player):
+    playbook = """
+        - hosts: infra1
+          gather_facts: false
+          tasks:
+            - name: Waits
+              snippet:
+                code: |
+                  import select, selectors
+                  waits = []
+                  class Poll:
+                      def __init__(self):
+                          self.real = select.poll()
+                          self.register, self.unregister = self.real.register, self.real.unregister
+                      def poll(self, timeout):
+                          found = self.real.poll(timeout)
+                          waits.extend([] if found else [timeout])
+                          return found
+                  def exit_between_checks(command):
+                      command.wait()
+                      answers = [None]
+                      command.poll = lambda: answers.pop() if answers else 0
+                  selectors.PollSelector._selector_cls = Poll
+                  module.run_command("true", before_communicate_callback=exit_between_checks)
+                  selectors.PollSelector().select(0.001)
+                value: waits
+    """
+    assert record(player, playbook, mode="stock").values("Waits") == [[1000, 1]]
+    assert record(player, playbook).values("Waits") == [[1]]
+
+
+@pytest.mark.parametrize("kept", ["None", "open(PATH, 'w'); kept.write('kept')", "Writer()"])
+def test_the_exit_is_cut_short_only_where_nothing_is_left_to_finalize(play, tmp_path, kept):
+    (tmp_path / "callback_plugins").mkdir()
+    (tmp_path / "callback_plugins/keeper.py").write_text(f"""
+import atexit, gc, os
+from ansible.plugins.callback import CallbackBase
+PATH = "{tmp_path}/written"
+class Writer:
+    def __del__(self, fd=os.open(PATH, os.O_WRONLY | os.O_CREAT), write=os.write):
+        write(fd, b"kept")
+class CallbackModule(CallbackBase):
+    CALLBACK_TYPE = "aggregate"
+    def v2_playbook_on_stats(self, stats):
+        kept = {kept}
+        self.cycle = self, kept
+atexit.register(lambda: print("frozen:", gc.get_freeze_count() > 10_000))
+""")
+    (tmp_path / "play.yml").write_text("[{hosts: infra1, gather_facts: false, tasks: [ping: ]}]")
+    play(tmp_path / "play.yml", mode="stock")
+    expected = (tmp_path / "written").read_text()
+    (tmp_path / "written").unlink()
+    assert f"frozen: {kept == 'None'}" in play(tmp_path / "play.yml").output
+    assert (tmp_path / "written").read_text() == expected

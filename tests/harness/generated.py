@@ -17,6 +17,8 @@ four beta="{{ inventory_hostname }}-templated" number=4
 ansible_connection=local
 ansible_python_interpreter="{{ ansible_playbook_python }}"
 """
+# What these do to other hosts depends on how far each has come, unless the hosts keep in step.
+IN_STEP_ONLY = ("flat_run_once", "flat_delegated_fact", "flat_add_host", "flat_clear_facts")
 RECORDER = """
 import json, os
 from ansible.plugins.callback import CallbackBase
@@ -49,9 +51,13 @@ def own(name):
 
 
 class Generator:
-    """A task either writes, and reads its own host alone, or reads every host and writes nothing."""
+    """A task either writes, and reads its own host alone, or reads every host and writes nothing.
 
-    def __init__(self, seed, directory: Path):
+    Where the hosts do not keep in step, as under `free`, a task reads and writes its own host alone.
+    """
+
+    def __init__(self, seed, directory: Path, in_step=True):
+        self.in_step = in_step
         self.random = random.Random(seed)
         self.directory = directory
         self.count = 0
@@ -85,6 +91,7 @@ class Generator:
             # Each kind comes up once before any comes up again.
             if not self.kinds:
                 self.kinds = [name for name in dir(self) if name.startswith(("flat_", "nested_"))]
+                self.kinds = [kind for kind in self.kinds if self.in_step or kind not in IN_STEP_ONLY]
                 self.random.shuffle(self.kinds)
             kind = next((kind for kind in self.kinds if depth or kind.startswith("flat_")), "flat_set_fact")
             if kind in self.kinds:
@@ -103,11 +110,15 @@ class Generator:
         other = f"hostvars['{self.random.choice(HOSTS)}']"
         seen = [
             *map(own, (*NAMES, "handled", "result.stdout", "ansible_failed_task.name", "role_name", "parameter")),
-            *(own(f"{other}.{name}") for name in (*NAMES, "result.stdout", "ansible_facts.system")),
             *map(own, (f"ansible_facts.{self.name()}", "ansible_facts.system", "ansible_system")),
-            *("ansible_play_hosts", "ansible_play_batch", "ansible_role_names | sort", "group_names"),
-            "groups | dict2items | map(attribute='value') | map('sort') | sort",
+            "group_names",
         ]
+        if self.in_step:
+            seen += [
+                *(own(f"{other}.{name}") for name in (*NAMES, "result.stdout", "ansible_facts.system")),
+                *("ansible_play_hosts", "ansible_play_batch", "ansible_role_names | sort"),
+                "groups | dict2items | map(attribute='value') | map('sort') | sort",
+            ]
         return {"name": f"observe {self.unique()}", "debug": {"msg": f"{{{{ [{', '.join(seen)}] }}}}"}}
 
     def value(self):
@@ -196,4 +207,4 @@ class Generator:
         self.file(f"roles/{role}/meta/main.yml", {"dependencies": [{"role": dependency, "parameter": role}]})
         self.file(f"roles/{role}/vars/main.yml", {self.name(): role})
         self.file(f"roles/{role}/tasks/main.yml", self.tasks(1, depth))
-        return {"include_role": {"name": role, "public": self.random.random() < 0.5}}
+        return {"include_role": {"name": role, "public": self.in_step and self.random.random() < 0.5}}

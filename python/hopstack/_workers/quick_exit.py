@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import functools
 import gc
 import io
+import os
 import socket
 import sys
 from multiprocessing.connection import Connection
@@ -22,8 +24,12 @@ def _skip_collections() -> None:
     # Python flushes these itself.
     standard = {id(part) for stream in streams for part in (stream, getattr(stream, "buffer", None))}
     buffers = (found for found in objects if type(found) in BUFFERS and id(found) not in standard)
-    if finalized <= DESCRIPTORS | BUFFERS and all(buffer.closed for buffer in buffers):
-        gc.freeze()
+    # Ansible keeps a lock file that has no name. A buffer that has no descriptor raises an error.
+    with contextlib.suppress(OSError, ValueError):
+        if finalized <= DESCRIPTORS | BUFFERS and all(
+            buffer.closed or not os.fstat(buffer.fileno()).st_nlink for buffer in buffers
+        ):
+            gc.freeze()
 
 
 @functools.cache

@@ -29,7 +29,9 @@ def _executor(original: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(original)
     def execute_module(action: Any, *args: Any, **kwargs: Any) -> Any:
         is_piped = not (args[2:] or kwargs.get("wrap_async")) and isinstance(action._connection, Connection)
-        is_unread = all(getattr(getattr(action, name), "__func__", None) is vars(ActionBase)[name] for name in _HANDLERS)
+        is_unread = all(
+            getattr(getattr(action, name), "__func__", None) is vars(ActionBase)[name] for name in _HANDLERS
+        )
         token = ABRIDGED.set(is_piped and is_unread and action._connection.is_fast())
         try:
             return original(action, *args, **kwargs)

@@ -81,7 +81,7 @@ def _getter(original: Callable[..., Any]) -> Callable[..., Any]:
 def _setter(original: Callable[..., None]) -> Callable[..., None]:
     def set_value(field: Any, owner: Any, value: Any) -> None:
         if field.alias is None:
-            setattr(owner, _keywords(type(owner))[field.name][0], value)
+            setattr(owner, _keywords(owner.__class__)[field.name][0], value)
         else:
             original(field, owner, value)
 
@@ -95,7 +95,7 @@ def _copier(original: Callable[..., Any]) -> Callable[..., Any]:
         except RecursionError:
             return original(owner)
         old, new = vars(owner), vars(twin)
-        for slot in _slots(type(owner)):
+        for slot in _slots(owner.__class__):
             value = old.get(slot, Sentinel)
             if type(value) in _CONTAINERS:
                 value = value.copy()
@@ -112,8 +112,8 @@ def _copier(original: Callable[..., Any]) -> Callable[..., Any]:
 
 def _dump(owner: Any) -> dict[str, Any]:
     stored, values = vars(owner), {}
-    for name, slot in _simple_slots(type(owner)).items():
-        value = stored.get(slot, Sentinel)  # type: ignore[arg-type]
+    for name, slot in _simple_slots(owner.__class__).items():
+        value = stored.get(slot, Sentinel)
         if value is Sentinel:
             value = getattr(owner, name)
             if not slot and isinstance(value, base.FieldAttributeBase):
@@ -124,7 +124,7 @@ def _dump(owner: Any) -> dict[str, Any]:
 
 def _loader(original: Callable[..., None]) -> Callable[..., None]:
     def from_attrs(owner: Any, attrs: dict[str, Any]) -> None:
-        stored, slots, others = vars(owner), _simple_slots(type(owner)), {}
+        stored, slots, others = vars(owner), _simple_slots(owner.__class__), {}
         for name, value in attrs.items():
             if slot := slots.get(name):
                 stored[slot] = value

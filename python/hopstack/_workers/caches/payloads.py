@@ -109,7 +109,7 @@ def _deflated(data: bytes) -> tuple[bytes, int]:
 
 
 class _QuickZip(zipfile.ZipFile):
-    def writestr(self, info: Any, data: Any, *more: Any) -> None:  # type: ignore[override]
+    def writestr(self, info: Any, data: Any, *more: Any) -> None:
         if more or not isinstance(data, bytes) or getattr(info, "compress_type", None) != zipfile.ZIP_DEFLATED:
             super().writestr(info, data, *more)
             return
