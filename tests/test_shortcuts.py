@@ -238,3 +238,17 @@ atexit.register(lambda: print("frozen:", gc.get_freeze_count() > 10_000))
     (tmp_path / "written").unlink()
     assert f"frozen: {kept == 'None'}" in play(tmp_path / "play.yml").output
     assert (tmp_path / "written").read_text() == expected
+
+
+@pytest.mark.parametrize("core", ["2.18", pytest.param("2.21", marks=pytest.mark.slow)])
+def test_copy_under_su_has_a_directory_for_its_modules(player, core):
+    playbook = """
+        - hosts: infra1
+          gather_facts: false
+          tasks:
+            - copy: {content: text, dest: /home/app/su}
+              vars: {ansible_become: true, ansible_become_method: su, ansible_become_user: app}
+              loop: [1, 2]
+            - file: {path: /home/app/su, state: absent}
+    """
+    same_as_stock(player, playbook, core=core, fallbacks="through su")

@@ -29,7 +29,7 @@ pub(super) struct Attempt<'a> {
     pub outcome: Outcome,
     pub preparation: Preparation,
     pub input: Bytes,
-    call: &'a Call,
+    pub call: &'a Call,
     peer: &'a Peer,
 }
 

@@ -61,6 +61,9 @@ impl Attempt<'_> {
         let script = self.input.clone();
         let archives = &self.walk.broker.archives;
         let parsed = Wrapper::parse(&script).map_err(String::from).and_then(|wrapper| {
+            if wrapper.archive.starts_with(b"@") && !self.call.abridged {
+                return Err("the module's zip file is not in base64".into());
+            }
             let environment =
                 environment(assignments).ok_or("`environment` has a name that only a shell can make sense of")?;
             Ok((archives.get(&wrapper.name, wrapper.archive)?, wrapper, environment))

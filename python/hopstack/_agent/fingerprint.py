@@ -44,7 +44,9 @@ class Fingerprint:
                 self._states.append(_state(os.stat(path)))
                 self._present.append(path)
             except OSError:
-                self._missing.append(path)
+                # SELinux may deny the one and allow the other.
+                if not os.access(path, os.F_OK):
+                    self._missing.append(path)
 
     def changed(self) -> bool:
         try:

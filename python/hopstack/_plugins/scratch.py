@@ -6,7 +6,7 @@ import os
 import re
 from typing import Any
 
-from .commands import NEEDS_NO_DIRECTORY, Built
+from .commands import Built
 
 SMALL_FILE = 128 * 1024
 # Marks a directory as one that a later agent may sweep (`_agent/scratch.py`).
@@ -65,8 +65,8 @@ class Scratch:
         self._steps = [step for step in self._steps if not step["path"].startswith(path)]
         return not unsent
 
-    def take(self) -> tuple[list[dict[str, Any]], bytes]:
-        if NEEDS_NO_DIRECTORY.get() and all(step["step"] == "make_directory" for step in self._steps):
+    def take(self, needs_directory: bool) -> tuple[list[dict[str, Any]], bytes]:
+        if not needs_directory and all(step["step"] == "make_directory" for step in self._steps):
             return [], b""
         steps, contents = self._steps, b"".join(self._contents)
         self._steps, self._contents = [], []

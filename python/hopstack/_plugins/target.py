@@ -14,7 +14,7 @@ from hopstack import _core, _process
 
 from . import broker, call_log
 from .become import Escalations
-from .commands import ABRIDGED
+from .commands import ABRIDGED, NEEDS_NO_DIRECTORY
 from .inventory import Inventory, Scope
 from .scratch import Scratch
 
@@ -69,7 +69,8 @@ class Target:
         self, kind: str, action: dict[str, Any], data: bytes = b"", become: Any = None, reason: str | None = None
     ) -> Result:
         start = time.time()
-        steps, contents = self.scratch.take()
+        # A module that is not piped in lies in the directory.
+        steps, contents = self.scratch.take(not (kind == "module" and data and NEEDS_NO_DIRECTORY.get()))
         outcome: dict[str, Any] = {}
         try:
             outcome, stdout, stderr = self.send(action, data, become, steps, contents)

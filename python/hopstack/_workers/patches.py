@@ -18,7 +18,7 @@ def _note_skipped(name: str) -> None:
 
 class Patches:
     def __init__(self) -> None:
-        self._undo: list[tuple[Any, str, Any]] = []
+        self._undo: list[Callable[[], object]] = []
 
     def wrap(self, owner: Any, name: str, wrapper: Wrapper, *parameters: str) -> None:
         """Replaces `owner.name` with `wrapper(original)`, if the original still begins with these parameters."""
@@ -36,8 +36,15 @@ class Patches:
             _note_skipped(name)
 
     def add(self, owner: Any, name: str, value: Any) -> None:
-        self._undo.append((owner, name, vars(owner).get(name, _INHERITED)))
+        original = vars(owner).get(name, _INHERITED)
+        self._undo.append(lambda: delattr(owner, name) if original is _INHERITED else setattr(owner, name, original))
         setattr(owner, name, value)
+
+    def enter(self, table: dict[Any, Any], key: Any, value: Any) -> None:
+        """Adds an entry, unless there is one."""
+        if key not in table:
+            self._undo.append(lambda: table.pop(key, None))
+            table[key] = value
 
     def after(self, owner: Any, name: str, observer: Callable[..., None]) -> None:
         """Calls `observer` with the arguments of each call, once the original has returned."""
@@ -54,8 +61,4 @@ class Patches:
 
     def undo(self) -> None:
         while self._undo:
-            owner, name, original = self._undo.pop()
-            if original is _INHERITED:
-                delattr(owner, name)
-            else:
-                setattr(owner, name, original)
+            self._undo.pop()()

@@ -21,6 +21,7 @@ from ..patches import Patches
 
 Sentinel = base.Sentinel
 _IMMUTABLE = frozenset((bool, str, int, float, type, type(None)))
+_PLAIN_FIELDS = (attribute.Attribute, attribute.FieldAttribute, attribute.NonInheritableFieldAttribute)
 _CONTAINERS = frozenset((list, dict))
 _ALSO_COPIED = ("_loader", "_variable_manager", "_origin", "_validated", "_finalized", "_uuid", "_ds")
 _PLAIN_TYPES = {"bool": bool, "int": int, "float": float, "string": str, "list": list}
@@ -39,7 +40,7 @@ class _Keywords(dict[str, tuple[str, bool, bool]]):
         kind = self._kind
         field = next(vars(owner)[name] for owner in kind.__mro__ if name in vars(owner))
         inherits = isinstance(field, attribute.FieldAttribute) and hasattr(kind, "_get_parent_attribute")
-        is_stored = isinstance(field, attribute.Attribute) and not hasattr(kind, f"_get_attr_{name}")
+        is_stored = type(field) in _PLAIN_FIELDS and not hasattr(kind, f"_get_attr_{name}")
         # Ansible formats the slot's name anew at each access.
         self[name] = sys.intern(f"_{name}"), is_stored and not (inherits and field.extend), inherits
         return self[name]

@@ -51,6 +51,7 @@ def _transformer(original: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def install(patches: Patches) -> None:
-    patches.wrap(ForkingPickler, "_extra_reducers", lambda known: known | reducers())
+    for kind, reducer in reducers().items():
+        patches.enter(ForkingPickler._extra_reducers, kind, reducer)  # type: ignore[attr-defined]
     if hasattr(variables, "transform_to_native_types"):
         patches.wrap(variables, "transform_to_native_types", _transformer, "value", "redact")
