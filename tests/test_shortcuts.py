@@ -245,6 +245,7 @@ def test_copy_under_su_has_a_directory_for_its_modules(player, core):
     playbook = """
         - hosts: infra1
           gather_facts: false
+          vars: {ansible_remote_tmp: /tmp}
           tasks:
             - copy: {content: text, dest: /home/app/su}
               vars: {ansible_become: true, ansible_become_method: su, ansible_become_user: app}
