@@ -1,11 +1,15 @@
 """Work that hopstack skips, or does in a shorter way, gives what the long way gives."""
 
+import hashlib
+import os
 import subprocess
+import threading
 
 import pytest
 from fixtures import record, same_as_stock
 from harness import CORES, venv
 from harness.faults import changed
+from hopstack._agent import digests
 
 EVERY_CORE = [core if core == "2.19" else pytest.param(core, marks=pytest.mark.slow) for core in CORES]
 
@@ -253,3 +257,46 @@ def test_copy_under_su_has_a_directory_for_its_modules(player, core):
             - file: {path: /home/app/su, state: absent}
     """
     same_as_stock(player, playbook, core=core, fallbacks="through su")
+
+
+def test_the_checksums_of_a_large_file_are_taken_at_once(tmp_path):
+    path = tmp_path / "large"
+    path.write_bytes(bytes(digests.MIN_SIZE))
+    both = threading.Barrier(2, timeout=30)
+    sha1, md5 = digests.paired(lambda _: (both.wait(), "sha1")[1], lambda _: (both.wait(), "md5")[1])
+    assert (sha1(path), md5(path)) == ("sha1", "md5")
+
+
+def test_an_md5_taken_ahead_is_dropped_if_the_file_changes_or_it_fails(tmp_path):
+    def refuse(path):
+        raise ValueError("FIPS")
+
+    path = tmp_path / "large"
+    path.write_bytes(bytes(digests.MIN_SIZE))
+    sha1, md5 = digests.paired(os.path.getsize, os.path.getsize)
+    sha1(path)
+    path.write_bytes(bytes(digests.MIN_SIZE + 1))
+    assert md5(path) == digests.MIN_SIZE + 1
+    sha1, md5 = digests.paired(os.path.getsize, refuse)
+    assert sha1(path) == digests.MIN_SIZE + 1
+    with pytest.raises(ValueError, match="FIPS"):
+        md5(path)
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+def test_large_files_have_the_checksums_that_stock_gives(player, lab, tmp_path, core):
+    playbook = """
+        - hosts: infra1
+          gather_facts: false
+          tasks:
+            - {shell: head -c 5000000 /dev/zero >/srv/summed}
+            - {name: Copy, copy: {src: "{{ blob }}", dest: /srv/summed}}
+            - {name: Fetch, fetch: {src: /srv/summed, dest: "{{ blob }}.back", flat: true}, loop: [new, same]}
+            - {file: {path: "{{ blob }}.back", state: absent}, delegate_to: localhost, connection: local}
+    """
+    content = os.urandom(digests.MIN_SIZE)
+    (tmp_path / "blob").write_bytes(content)
+    with changed(lab, "infra1", "", "rm /srv/summed"):
+        ours = same_as_stock(player, playbook, "-e", f"blob={tmp_path}/blob", core=core)
+    sums = {(found["checksum"], found["md5sum"]) for found in (ours["Copy"], *ours["Fetch"]["results"])}
+    assert sums == {(hashlib.sha1(content).hexdigest(), hashlib.md5(content).hexdigest())}

@@ -29,6 +29,7 @@ static BUNDLE: LazyLock<String> = LazyLock::new(|| {
         "fingerprint",
         "store",
         "libraries",
+        "digests",
         "task",
         "rehearsal",
         "deferred",

@@ -13,7 +13,7 @@ import sys
 import time
 from typing import Any
 
-from . import libraries
+from . import digests, libraries
 
 REPORT_FD = 3
 BUFFERED = frozenset((io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom))
@@ -98,6 +98,8 @@ def _enter(request: dict[str, Any], root: str) -> None:
 
 
 def _call(name: str, profile: str | None, params: bytes, root: str) -> None:
+    if name == "ansible.modules.copy":
+        digests.pair_in_module()
     if profile:
         from ansible.module_utils._internal._ansiballz import _loader
 

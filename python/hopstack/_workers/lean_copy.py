@@ -1,24 +1,27 @@
 """Spares `copy`, `template` and `fetch` the work that has no effect on their result.
 
 Their `stat` runs neither `file` nor `lsattr`, and often the agent answers in its place (`_agent/brief_stat.py`).
-The temporary directory is made only once something may use it.
+The temporary directory is made only once something may use it. `fetch` takes its two checksums side by side.
 """
 
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
 from ansible.plugins.action import ActionBase
-from ansible.plugins.loader import module_loader
+from ansible.plugins.loader import action_loader, module_loader
 
+from hopstack._agent import digests
 from hopstack._plugins.commands import NEEDS_NO_DIRECTORY
 
 from .patches import Patches
 from .safety import BUILTIN
 
 STAT, FILE = "ansible.legacy.stat", "ansible.legacy.file"
+DIGESTS = ("secure_hash", "md5")
 
 
 def _are_builtin(action: Any, module: str) -> bool:
@@ -57,3 +60,6 @@ def _executor(original: Callable[..., Any]) -> Callable[..., Any]:
 def install(patches: Patches) -> None:
     patches.wrap(ActionBase, "_execute_remote_stat", _examiner, "self", "path", "all_vars")
     patches.wrap(ActionBase, "_execute_module", _executor, "self", "module_name")
+    fetch = inspect.getmodule(action_loader.get("ansible.builtin.fetch", class_only=True))
+    for name, digest in zip(DIGESTS, digests.paired(*(getattr(fetch, name) for name in DIGESTS)), strict=True):
+        patches.add(fetch, name, digest)
