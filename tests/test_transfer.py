@@ -127,7 +127,7 @@ def test_a_slow_line_is_not_taken_for_a_silent_one(lab, play):
         - hosts: infra1
           gather_facts: false
           tasks:
-            - {command: {cmd: wc -c, stdin: "{{ 'x' * 3999999 }}"}, register: n, failed_when: n.stdout != '4000000'}
+            - {command: {cmd: wc -c, stdin: "{{ 'x' * 2499999 }}"}, register: n, failed_when: n.stdout != '2500000'}
     """
     proxy = f"-o 'ProxyCommand={sys.executable} {FILES}/slow_line.py %h %p'"
     [call] = play(playbook, env={"HOPSTACK_HEARTBEAT_TIMEOUT": 6, "ANSIBLE_SSH_COMMON_ARGS": proxy}).modules

@@ -46,7 +46,7 @@ pub fn start(channel: Channel<Msg>, hold: Hold, request: Option<Request>) -> Pro
         let mut backlog = Backlog::default();
         let feeding = async {
             // A failure to write is the end of the connection, which the reader reports.
-            let _ = feed(&writer, request, input).await;
+            let _ = feed(&writer, &hold, request, input).await;
             std::future::pending().await
         };
         let last = tokio::select! {
@@ -67,6 +67,7 @@ pub fn start(channel: Channel<Msg>, hold: Hold, request: Option<Request>) -> Pro
 
 async fn feed(
     writer: &ChannelWriteHalf<Msg>,
+    hold: &Hold,
     request: Option<Request>,
     mut input: mpsc::Receiver<Input>,
 ) -> Result<(), russh::Error> {
@@ -88,6 +89,7 @@ async fn feed(
         match next {
             Input::Data(mut data) if open => {
                 while !data.is_empty() {
+                    hold.writable().await;
                     writer.data_bytes(data.split_to(data.len().min(PIECE))).await?;
                     tokio::task::yield_now().await;
                 }

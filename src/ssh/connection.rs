@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use russh::client::Handle;
 use russh::{ChannelOpenFailure, Disconnect};
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 use tokio::time::timeout;
 
 use super::config::Config;
@@ -47,6 +47,7 @@ pub struct Connection {
     full: AtomicBool,
     /// The server left a request unanswered. Running processes go on, and nothing new starts.
     silent: AtomicBool,
+    blocked: watch::Receiver<bool>,
     /// Dropped with the connection, which starts its orderly end.
     _alive: oneshot::Sender<()>,
 }
@@ -68,6 +69,12 @@ impl Hold {
         self.0.state.cause()
     }
 
+    /// Waits while russh is held up in a write. It reads nothing then, and if more input were queued
+    /// when that write ends, it might go on writing and never see that the other side is answering.
+    pub async fn writable(&self) {
+        let _ = self.0.blocked.clone().wait_for(|blocked| !blocked).await;
+    }
+
     /// Tells the connection that the server has room for another session.
     pub fn release(self) {
         self.0.full.store(false, Relaxed);
@@ -86,7 +93,7 @@ impl Connection {
         let broken = |cause: &str, advice: &str| {
             Error::unreachable(format!("connection to {} port {}: {cause}; {advice}", config.host(), config.port()))
         };
-        let lifeline = stream.lifeline();
+        let (lifeline, blocked) = (stream.lifeline(), stream.blocked());
         let state = Arc::new(State::default());
         let agent = config.forwarded_agent(login).filter(|_| !is_jump);
         let handler = Handler::new(state.clone(), known, agent.clone());
@@ -116,6 +123,7 @@ impl Connection {
             full: AtomicBool::new(false),
             silent: AtomicBool::new(false),
             _alive: alive,
+            blocked,
             handle,
             state,
         }))

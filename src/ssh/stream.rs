@@ -8,7 +8,7 @@ use bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc::{OwnedPermit, error::SendError};
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
 use super::text::Tail;
 use crate::process::{CHUNK, Input, Output, Process};
@@ -27,16 +27,25 @@ enum Carrier {
 pub struct Stream {
     carrier: Carrier,
     cut: Option<oneshot::Receiver<()>>,
+    blocked: watch::Sender<bool>,
 }
 
 impl Stream {
     pub fn socket(socket: TcpStream) -> Self {
-        Self { carrier: Carrier::Socket { socket, eager_reads: EAGER_READS }, cut: None }
+        Self::new(Carrier::Socket { socket, eager_reads: EAGER_READS })
     }
 
     pub fn process(process: Process) -> Self {
-        let carrier = Carrier::Process { process, unread: Bytes::new(), reserving: None, log: Tail::default() };
-        Self { carrier, cut: None }
+        Self::new(Carrier::Process { process, unread: Bytes::new(), reserving: None, log: Tail::default() })
+    }
+
+    fn new(carrier: Carrier) -> Self {
+        Self { carrier, cut: None, blocked: watch::Sender::new(false) }
+    }
+
+    /// Whether a write is waiting for the line.
+    pub fn blocked(&self) -> watch::Receiver<bool> {
+        self.blocked.subscribe()
     }
 
     /// The stream fails once the result is dropped. russh has no other way to stop a task that waits for a dead peer.
@@ -51,6 +60,23 @@ impl Stream {
             return Err(io::ErrorKind::ConnectionAborted.into());
         }
         Ok(&mut self.carrier)
+    }
+
+    fn write(&mut self, cx: &mut Context<'_>, data: &[u8]) -> Poll<io::Result<usize>> {
+        match self.carrier(cx)? {
+            Carrier::Socket { socket, .. } => Pin::new(socket).poll_write(cx, data),
+            Carrier::Process { process, reserving, .. } => {
+                let waiting = reserving.get_or_insert_with(|| Box::pin(process.input.clone().reserve_owned()));
+                let permit = ready!(waiting.as_mut().poll(cx));
+                *reserving = None;
+                let length = data.len().min(CHUNK);
+                // Input to a process that has ended is dropped: the next read says what happened.
+                if let Ok(permit) = permit {
+                    permit.send(Input::Data(Bytes::copy_from_slice(&data[..length])));
+                }
+                Poll::Ready(Ok(length))
+            }
+        }
     }
 }
 
@@ -87,20 +113,10 @@ impl AsyncRead for Stream {
 
 impl AsyncWrite for Stream {
     fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, data: &[u8]) -> Poll<io::Result<usize>> {
-        match self.get_mut().carrier(cx)? {
-            Carrier::Socket { socket, .. } => Pin::new(socket).poll_write(cx, data),
-            Carrier::Process { process, reserving, .. } => {
-                let waiting = reserving.get_or_insert_with(|| Box::pin(process.input.clone().reserve_owned()));
-                let permit = ready!(waiting.as_mut().poll(cx));
-                *reserving = None;
-                let length = data.len().min(CHUNK);
-                // Input to a process that has ended is dropped: the next read says what happened.
-                if let Ok(permit) = permit {
-                    permit.send(Input::Data(Bytes::copy_from_slice(&data[..length])));
-                }
-                Poll::Ready(Ok(length))
-            }
-        }
+        let stream = self.get_mut();
+        let written = stream.write(cx, data);
+        stream.blocked.send_if_modified(|blocked| std::mem::replace(blocked, written.is_pending()) != *blocked);
+        written
     }
 
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -1,4 +1,4 @@
-"""A ProxyCommand that sends 400 kB a second."""
+"""A ProxyCommand that sends 100 kB a second."""
 
 import os
 import select
@@ -14,4 +14,4 @@ with socket.create_connection((sys.argv[1], int(sys.argv[2]))) as server:
             sys.stdout.flush()
         else:
             server.sendall(data := os.read(0, 4096))
-            time.sleep(len(data) / 400_000)
+            time.sleep(len(data) / 100_000)
