@@ -33,15 +33,15 @@ def paired(sha1: Digest, md5: Digest) -> tuple[Digest, Digest]:
             return sha1(filename)
         import threading
 
-        beside = threading.Thread(target=take_md5, args=(filename, state))
+        # A task's timeout raises in `sha1`, and must not wait for this.
+        beside = threading.Thread(target=take_md5, args=(filename, state), daemon=True)
         # A target may have no thread to spare.
         with contextlib.suppress(RuntimeError):
             beside.start()
-        try:
-            return sha1(filename)
-        finally:
-            if beside.ident:
-                beside.join()
+        digest = sha1(filename)
+        if beside.ident:
+            beside.join()
+        return digest
 
     def second(filename: Any) -> Any:
         return ahead.pop(_state(filename), None) or md5(filename)
