@@ -1,6 +1,6 @@
 //! The files in a payload's zip, each named by a hash of its path and content.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::io::{Cursor, Read};
 use std::sync::{Arc, Mutex};
 
@@ -12,6 +12,7 @@ use sha2::{Digest, Sha256};
 use super::reference;
 use crate::lock;
 
+#[derive(Clone)]
 pub struct File {
     pub digest: Arc<str>,
     pub name: String,
@@ -55,20 +56,34 @@ fn digest(name: &str, content: &[u8]) -> Arc<str> {
     BASE64_STANDARD_NO_PAD.encode(&hash[..18]).into()
 }
 
+/// Each file that has been unpacked, by name and stored form, and whether it shows signs of needing a disk.
+/// Most of a module's files are those of every other.
+type Unpacked = HashMap<(String, bool, Bytes), (File, bool)>;
+
 impl Archive {
-    fn read(encoded: &[u8]) -> Result<Self, Box<dyn std::error::Error>> {
+    fn read(encoded: &[u8], unpacked: &mut Unpacked) -> Result<Self, Box<dyn std::error::Error>> {
         let mut zip = zip::ZipArchive::new(Cursor::new(BASE64_STANDARD.decode(reference::follow(encoded)?)?))?;
         let (mut files, mut on_disk) = (Vec::new(), false);
         for index in 0..zip.len() {
-            let (mut content, mut stored) = (Vec::new(), Vec::new());
-            zip.by_index(index)?.read_to_end(&mut content)?;
+            let mut stored = Vec::new();
             let mut member = zip.by_index_raw(index)?;
             member.read_to_end(&mut stored)?;
-            let name = member.name().to_owned();
-            on_disk |= !CONTENT_IN_MEMORY.contains(&name.as_str())
-                && SIGNS_OF_DISK.iter().any(|sign| memmem::find(&content, sign.as_bytes()).is_some());
             let deflated = member.compression() != zip::CompressionMethod::Stored;
-            files.push(File { digest: digest(&name, &content), name, deflated, stored: stored.into() });
+            let key = (member.name().to_owned(), deflated, stored.into());
+            drop(member);
+            let (file, needs_disk) = match unpacked.entry(key) {
+                Entry::Occupied(entry) => entry.into_mut(),
+                Entry::Vacant(entry) => {
+                    let (name, deflated, stored) = entry.key().clone();
+                    let mut content = Vec::new();
+                    zip.by_index(index)?.read_to_end(&mut content)?;
+                    let needs_disk = !CONTENT_IN_MEMORY.contains(&name.as_str())
+                        && SIGNS_OF_DISK.iter().any(|sign| memmem::find(&content, sign.as_bytes()).is_some());
+                    entry.insert((File { digest: digest(&name, &content), name, deflated, stored }, needs_disk))
+                }
+            };
+            on_disk |= *needs_disk;
+            files.push(file.clone());
         }
         let manifest = serde_json::to_vec(&files.iter().map(|file| &*file.digest).collect::<Vec<_>>())?;
         let digest = digest("", &manifest);
@@ -80,7 +95,7 @@ impl Archive {
 
 /// The archives seen in this run, by module name. One name has more than one only where roles differ.
 #[derive(Default)]
-pub struct Archives(Mutex<HashMap<String, Vec<Seen>>>);
+pub struct Archives(Mutex<(HashMap<String, Vec<Seen>>, Unpacked)>);
 
 struct Seen {
     encoded: Box<[u8]>,
@@ -90,13 +105,13 @@ struct Seen {
 impl Archives {
     /// The error is the reason why the module has to run as an ordinary command.
     pub fn get(&self, name: &str, encoded: &[u8]) -> Result<Arc<Archive>, String> {
-        let mut by_name = lock(&self.0);
+        let (by_name, unpacked) = &mut *lock(&self.0);
         let seen = by_name.entry(name.into()).or_default();
         if let Some(seen) = seen.iter().find(|seen| *seen.encoded == *encoded) {
             return Ok(seen.archive.clone());
         }
-        let archive =
-            Archive::read(encoded).map_err(|error| format!("the module's zip file cannot be read: {error}"))?;
+        let archive = Archive::read(encoded, unpacked)
+            .map_err(|error| format!("the module's zip file cannot be read: {error}"))?;
         let archive = Arc::new(archive);
         seen.push(Seen { encoded: encoded.into(), archive: archive.clone() });
         Ok(archive)
