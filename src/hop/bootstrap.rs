@@ -33,6 +33,7 @@ static BUNDLE: LazyLock<String> = LazyLock::new(|| {
         "task",
         "rehearsal",
         "deferred",
+        "generated",
         "run_command",
         "warmth",
         "brief_stat",

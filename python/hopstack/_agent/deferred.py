@@ -6,13 +6,19 @@ import _thread
 import contextlib
 import importlib
 import sys
+from importlib.util import find_spec
 from types import ModuleType
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 
 # Importing one of these changes nothing outside itself.
-NAMES = frozenset(
-    "argparse decimal linecache logging platform shutil tempfile textwrap tokenize traceback".split()  # noqa: SIM905
-)
+NAMES = "argparse decimal linecache logging platform shutil tempfile textwrap tokenize traceback".split()  # noqa: SIM905
+# What a standard module imports, and hardly uses. `shutil` only looks whether the codecs are there.
+_CODECS = ["bz2", "lzma"]
+_WITHIN = {"pathlib": ["urllib.parse"], "shutil": _CODECS, "subprocess": ["threading"], "tempfile": _CODECS}
+_AT_HAND = {
+    ("threading", "Lock"): _thread.allocate_lock,
+    ("urllib.parse", "quote_from_bytes"): lambda *args: load("urllib.parse").quote_from_bytes(*args),
+}
 # `import` asks for these of a module that it finds in `sys.modules`.
 _PROBES = ("__spec__", "__path__")
 _PATH = tuple(sys.path)
@@ -23,15 +29,16 @@ class _StandIn(ModuleType):
     """Imports the real module when it is first used, and passes everything on."""
 
     def __getattribute__(self, name: str) -> Any:
-        if name in _PROBES and sys.modules.get(_name_of(self)) is self:
+        module = _name_of(self)
+        if name in _PROBES and sys.modules.get(module) is self:
             raise AttributeError(name)
-        return getattr(_real(self), name)
+        return _AT_HAND.get((module, name)) or getattr(load(module), name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        setattr(_real(self), name, value)
+        setattr(load(_name_of(self)), name, value)
 
     def __delattr__(self, name: str) -> None:
-        delattr(_real(self), name)
+        delattr(load(_name_of(self)), name)
 
 
 def _name_of(stand_in: _StandIn) -> str:
@@ -43,8 +50,8 @@ def _withdraw(name: str) -> None:
         del sys.modules[name]
 
 
-def _real(stand_in: _StandIn) -> ModuleType:
-    name = _name_of(stand_in)
+def load(name: str) -> Any:
+    """The real standard module."""
     _withdraw(name)
     if name in sys.modules:
         return importlib.import_module(name)
@@ -52,18 +59,21 @@ def _real(stand_in: _StandIn) -> ModuleType:
     with _path_lock:
         changed, sys.path = sys.path, list(_PATH)
         try:
-            return importlib.import_module(name)
+            with stand_ins(
+                [inner for inner in _WITHIN.get(name, ()) if inner not in _CODECS or find_spec(f"_{inner}")]
+            ):
+                return importlib.import_module(name)
         finally:
             sys.path = changed
 
 
 @contextlib.contextmanager
-def stand_ins() -> Iterator[None]:
+def stand_ins(names: Sequence[str] = NAMES) -> Iterator[None]:
     """Code imported in here gets stand-ins. A module's own `import`, which comes later, gets the real thing."""
-    for name in NAMES:
+    for name in names:
         sys.modules.setdefault(name, _StandIn(name))
     try:
         yield
     finally:
-        for name in NAMES:
+        for name in names:
             _withdraw(name)

@@ -6,6 +6,8 @@ import functools
 import sys
 from typing import Any
 
+from . import deferred
+
 BASIC = "ansible.module_utils.basic"
 
 
@@ -16,8 +18,7 @@ def speed_up() -> None:
 
 def _allow_vfork() -> None:
     """`run_command` always passes a `preexec_fn`, which costs a full fork. Without a umask it does nothing."""
-    import subprocess
-
+    subprocess = deferred.load("subprocess")
     start = subprocess.Popen.__init__
 
     @functools.wraps(start)
@@ -29,7 +30,7 @@ def _allow_vfork() -> None:
             del kwargs["preexec_fn"]
         start(self, *args, **kwargs)
 
-    subprocess.Popen.__init__ = start_directly  # type: ignore[method-assign]
+    subprocess.Popen.__init__ = start_directly
 
 
 def _never_wait_for_nothing() -> None:

@@ -18,7 +18,7 @@ NOWHERE = "/dev/null/ansible_payload.zip"
 
 
 class File:
-    def __init__(self, name: str, deflated: bool, stored: bytes, compiled: bytes) -> None:
+    def __init__(self, name: str, deflated: bool, stored: memoryview, compiled: memoryview | bytes) -> None:
         self.name = name
         self.deflated = deflated
         self.stored = stored
@@ -27,7 +27,7 @@ class File:
 
     def source(self) -> bytes:
         if not self.deflated:
-            return self.stored
+            return bytes(self.stored)
         import zlib
 
         return zlib.decompress(self.stored, -15)
@@ -61,7 +61,7 @@ class Store:
         self._files: dict[str, File] = {}
 
     def receive(self, body: bytes) -> None:
-        entries, blob = wire.read_document(body)
+        entries, blob = wire.split_document(body)
         start = 0
         for digest, name, deflated, stored_size, compiled_size in entries:
             middle = start + stored_size
@@ -79,7 +79,7 @@ class Store:
             compiled = file.compiled if with_compiled else b""
             entries.append((digest, file.name, file.deflated, len(file.stored), len(compiled)))
             parts += [file.stored, compiled]
-        return wire.frame(wire.FILES, 0, wire.document(entries, b"".join(parts)))
+        return wire.frame(wire.FILES, 0, wire.document(entries), *parts)
 
     def payload(self, digest: str) -> dict[str, File]:
         """The files, by name, that the manifest with this digest lists."""

@@ -8,7 +8,7 @@ import importlib
 import sys
 from typing import Iterable, Iterator
 
-from . import deferred, run_command
+from . import deferred, generated, run_command
 from .rehearsal import rehearse
 from .store import File, Importer
 
@@ -23,6 +23,8 @@ WARM = (
 )
 WARM_IF_USED = {"base64", "calendar", "configparser", "ctypes.util", "filecmp", "glob", "pty", "socket"}
 WARM_IF_USED |= {"platform", "shutil", "tempfile", "traceback"}
+# Functions of `module_utils`, and the deferred module that each is sure to use.
+NEEDS = {"get_platform_subclass": "platform"}
 # Every page that the agent holds makes each fork dearer, so large payloads stay marshalled.
 MAX_LOADED_FILES = 8
 # The call before which a rehearsal begins to pay.
@@ -95,7 +97,10 @@ class Warmth:
             run_command.speed_up()
         self._importer.files = files
         try:
-            with deferred.stand_ins():
+            with deferred.stand_ins(), contextlib.ExitStack() as stack:
+                if self._importer.file_of(generated.VALIDATION):
+                    deferred.load("pathlib")
+                    stack.enter_context(generated.put_off())
                 for name in names:
                     if self._importer.file_of(name):
                         importlib.import_module(name)
@@ -109,6 +114,6 @@ class Warmth:
     def _load(self, files: Iterable[File | None]) -> None:
         cold = [file for file in files if file and file.name not in self._files]
         if len(cold) <= MAX_LOADED_FILES:
-            for name in WARM_IF_USED.intersection(name for file in cold for name in file.load()):
+            for name in WARM_IF_USED.intersection(NEEDS.get(name, name) for file in cold for name in file.load()):
                 with contextlib.suppress(ImportError):
-                    importlib.import_module(name)
+                    deferred.load(name)

@@ -16,8 +16,8 @@ CHUNK = 128 * 1024
 WINDOW = 2 * 1024 * 1024
 
 
-def frame(kind: int, stream: int, body: bytes = b"") -> bytes:
-    return HEADER.pack(kind, stream, len(body)) + body
+def frame(kind: int, stream: int, *parts: bytes | memoryview) -> bytes:
+    return b"".join((HEADER.pack(kind, stream, sum(map(len, parts))), *parts))
 
 
 def document(head: Any, blob: bytes = b"") -> bytes:
@@ -25,9 +25,14 @@ def document(head: Any, blob: bytes = b"") -> bytes:
     return NUMBER.pack(len(text)) + text + blob
 
 
-def read_document(body: bytes) -> tuple[Any, bytes]:
+def split_document(body: bytes) -> tuple[Any, memoryview]:
     end = NUMBER.size + NUMBER.unpack_from(body)[0]
-    return json.loads(body[NUMBER.size : end]), body[end:]
+    return json.loads(body[NUMBER.size : end]), memoryview(body)[end:]
+
+
+def read_document(body: bytes) -> tuple[Any, bytes]:
+    head, blob = split_document(body)
+    return head, bytes(blob)
 
 
 class Decoder:
