@@ -97,7 +97,58 @@ def test_the_agent_leaves_out_what_no_module_has_used(player, core):
           tasks: [{name: Loaded, snippet: {value: list(sys.modules)}}]
     """
     [loaded] = record(player, playbook, core=core).values("Loaded")
-    assert "ansible.module_utils.basic" in loaded and not {"argparse", "logging", "shutil"} & set(loaded)
+    assert "ansible.module_utils.basic" in loaded and not {"argparse", "logging", "shutil", "threading"} & set(loaded)
+
+
+@pytest.mark.parametrize("core", ["2.19", pytest.param("2.21", marks=pytest.mark.slow)])
+def test_what_is_put_off_within_other_modules_works(player, core):
+    playbook = """
+        - hosts: infra1
+          gather_facts: false
+          tasks:
+            - name: Standard
+              snippet:
+                code: |
+                  import pathlib, shutil, urllib.parse
+                  os.chdir(module.tmpdir)
+                  os.mkdir("in")
+                  packed = [shutil.make_archive("all", kind, "in") for kind in ("bztar", "xztar")]
+                value: "[[*map(os.path.basename, packed)], pathlib.Path('/a b').as_uri(), urllib.parse.quote(' ')]"
+            - name: Generated
+              snippet:
+                code: |
+                  from ansible.module_utils._internal._messages import Event, WarningSummary
+                  def refused(action):
+                      try:
+                          action()
+                      except Exception as error:
+                          return repr(error)
+                  one, other = (WarningSummary(event=Event(msg="text")) for _ in range(2))
+                  wrong = [lambda: Event(msg=1), lambda: WarningSummary(event=1), lambda: setattr(one, "event", 1)]
+                  module.warn("a warning")
+                value: "[one == other, len({one, other}), repr(one), Event.__doc__, *map(refused, wrong)]"
+    """
+    ours = same_as_stock(player, playbook, core=core)
+    assert ours.values("Standard") == [[["all.tar.bz2", "all.tar.xz"], "file:///a%20b", "%20"]]
+    [[is_equal, count, *texts]] = ours.values("Generated")
+    assert is_equal and count == 1 and all(texts)
+
+
+@pytest.mark.parametrize("core", ["2.19", "2.21"])
+def test_text_without_a_brace_is_rendered_where_it_may_be_a_template(player, tmp_path, core):
+    (tmp_path / "option").write_text("<< word >>")
+    (tmp_path / "header").write_text("#jinja2:variable_start_string:'<<', variable_end_string:'>>'\n<< word >>")
+    playbook = """
+        - hosts: infra1
+          gather_facts: false
+          vars: {word: text, ends: {variable_start_string: "<<", variable_end_string: ">>"}}
+          tasks:
+            - name: Rendered
+              snippet:
+                value: >-
+                  ["{{ lookup('template', files ~ '/option', **ends) }}", "{{ lookup('template', files ~ '/header') }}"]
+    """
+    assert same_as_stock(player, playbook, "-e", f"files={tmp_path}", core=core).values("Rendered") == [["text"] * 2]
 
 
 @pytest.mark.parametrize("core", ["2.19", "2.21"])

@@ -28,7 +28,7 @@ display = Display()
 # A worker keeps the changes to hosts that it never runs, so it is replaced after this many bytes of them.
 MAX_JOURNAL = 64 * 1024 * 1024
 # The longest that the main process sleeps when no result wakes it.
-IDLE_POLL = 0.01
+IDLE_POLL = 0.1
 
 
 def _squashed(task: Any) -> Any:
@@ -46,6 +46,7 @@ class Worker:
         self.journal_size = 0
         self.slot: Slot | None = None
         self.is_retired = False
+        self.hosts: set[str] = set()
 
     def stop(self) -> None:
         """It ends after its job, if it has one."""
@@ -109,6 +110,7 @@ class Pool:
         self._unsafe_actions: set[str] = set()
         self._jobs = self._forks = 0
         self._results = strategy._results = Results()
+        versions.watch_requests(patches, strategy, self._results.arrived.set)
         patches.wrap(strategy_module, "WorkerProcess", lambda _: lambda *args, **kwargs: Slot(self, args, kwargs))
         patches.wrap(strategy_module, "time", lambda time: types.SimpleNamespace(**vars(time) | {"sleep": self._sleep}))
 
@@ -135,7 +137,8 @@ class Pool:
             self._fork(slot, Disposable).start()
             return
         while True:
-            worker = self._idle_worker() or self._new_worker(slot)
+            worker = self._idle_worker(host.name) or self._new_worker(slot)
+            worker.hosts.add(host.name)
             slot.process, worker.slot = worker.process, slot
             entries, worker.unsent = worker.unsent, []
             try:
@@ -199,9 +202,10 @@ class Pool:
         for worker in self._workers:
             worker.stop()
 
-    def _idle_worker(self) -> Worker | None:
-        # Always the oldest, whose caches are the warmest.
-        return next((worker for worker in self._workers if not worker.slot and not worker.is_retired), None)
+    def _idle_worker(self, host: str) -> Worker | None:
+        """The oldest that has run this host, or else the oldest: its caches are the warmest."""
+        idle = [worker for worker in self._workers if not worker.slot and not worker.is_retired]
+        return min(idle, key=lambda worker: host not in worker.hosts, default=None)
 
     def _fork(self, slot: Slot, kind: type[Disposable]) -> Any:
         self._forks += 1

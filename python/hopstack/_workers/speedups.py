@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from ansible import constants as C
 from ansible.errors import AnsibleError
-from ansible.plugins.loader import action_loader, become_loader, connection_loader, shell_loader
+from ansible.plugins.loader import action_loader, become_loader, connection_loader, module_loader, shell_loader
 
 from hopstack._plugins import settings, versions
 
@@ -22,11 +22,20 @@ def are_on() -> bool:
     return bool(_plays)
 
 
+def before_the_play() -> Patches:
+    patches = Patches()
+    if versions.KNOWN and settings.value("caches"):
+        worker_versions.spare_source_lines(patches)
+    return patches
+
+
 @contextlib.contextmanager
 def for_one_play() -> Iterator[Patches]:
     patches = Patches()
     _plays.append(patches)
     try:
+        # The inventory and the playbook live as long as the play, so collections need not visit them.
+        gc.freeze()
         if versions.KNOWN and settings.value("caches"):
             from . import caches, lean_copy, quick_exit
 
@@ -34,7 +43,6 @@ def for_one_play() -> Iterator[Patches]:
             lean_copy.install(patches)
             quick_exit.install()
         _preload()
-        # The inventory and the playbook live as long as the play, so collections need not visit them.
         gc.freeze()
         yield patches
     finally:
@@ -49,6 +57,11 @@ def _preload() -> None:
     shell_loader.get("sh", class_only=True)
     become_loader.get("sudo", class_only=True)
     action_loader.get("ansible.legacy.normal", class_only=True)
+    for action in ("command", "copy", "template"):
+        action_loader.get(f"ansible.builtin.{action}", class_only=True)
+    # The first short name has a loader list its directories.
+    module_loader.find_plugin("ansible.legacy.stat")
+    connection_loader.find_plugin("ssh")
     if versions.KNOWN:
         for kind, name in (("connection", settings.register("ssh")), ("shell", "sh")):
             C.config.get_plugin_vars(kind, name)

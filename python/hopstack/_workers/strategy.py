@@ -13,9 +13,15 @@ from . import speedups
 
 
 class Accelerated:
+    def __init__(self, tqm: Any) -> None:
+        super().__init__(tqm)  # type: ignore[call-arg]
+        # Ansible warns of a third-party strategy between here and `run`.
+        self._early_patches = speedups.before_the_play()
+
     def run(self, iterator: Any, play_context: Any) -> Any:
         versions.warn_if_unknown()
         with contextlib.ExitStack() as stack:
+            stack.callback(self._early_patches.undo)
             patches = stack.enter_context(speedups.for_one_play())
             patches.wrap(connection_loader, "get_with_context", takeover.loader)
             if versions.KNOWN and settings.value("pool"):

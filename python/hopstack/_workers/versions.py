@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import datetime
+import functools
 import importlib
+import inspect
 import io
 import operator
 import sys
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -87,12 +90,29 @@ def job_context(task: Any, variables: dict[str, Any], host: Any) -> contextlib.A
     return context
 
 
-def is_plain_text(value: Any) -> bool:
-    """From 2.19 on, text has tags. Only those of its origin and of its trust have no effect when it is read."""
-    if type(value) is str:
-        return True
-    tags = getattr(value, "_ansible_tags_mapping", None) if isinstance(value, str) else None
+def has_inert_tags(value: Any) -> bool:
+    """From 2.19 on, values have tags. Only those of its origin and of its trust have no effect when one is read."""
+    tags = getattr(value, "_ansible_tags_mapping", None)
     return tags is not None and _INERT_TAGS.issuperset(map(_name_of, tags))
+
+
+def is_literal(value: Any) -> bool:
+    """Whether this is text that rendering would give back."""
+    is_plain = type(value) is str or (isinstance(value, str) and has_inert_tags(value))
+    return is_plain and "{" not in value and not value.startswith("#")
+
+
+def spare_source_lines(patches: Patches) -> None:
+    """From 2.19 on, each deprecation looks for its caller, and has Python find the source of every frame first."""
+    if stack := sys.modules.get("ansible.module_utils._internal._stack"):
+        frames = functools.partial(inspect.stack, context=0)
+        patches.wrap(stack, "_inspect", lambda _: types.SimpleNamespace(**vars(inspect) | {"stack": frames}))
+
+
+def watch_requests(patches: Patches, strategy: Any, arrived: Callable[[], None]) -> None:
+    """From 2.21 on, a worker waits for the main process to add a host or a group."""
+    if VERSION >= (2, 21):
+        patches.after(strategy._rpc_queue, "put", lambda _: arrived())
 
 
 def jinja_environment() -> Any:
@@ -128,7 +148,7 @@ def escapes_backslashes() -> bool:
 def preload() -> None:
     """Loads in the main process what each worker would otherwise load for itself."""
     environment = jinja_environment()()
-    for plugins, name in ((environment.filters, "bool"), (environment.tests, "changed")):
+    for plugins, name in ((environment.filters, "bool"), (environment.filters, "list"), (environment.tests, "changed")):
         plugins.get(name)
     environment.parse("")
     if VERSION >= (2, 19):

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..patches import Patches
-from . import archives, facts, jinja, keywords, options, payloads, plugins, results, scopes, tags
+from . import archives, facts, jinja, keywords, options, payloads, plain, plugins, results, scopes, tags
 from .shared import SharedCache
 
 
@@ -33,5 +33,6 @@ def install(patches: Patches) -> None:
     facts.install(patches)
     tags.install(patches)
     scopes.install(patches)
+    plain.install(patches)
     # Pickling asks for these for each tag of each value in a task or a result.
     patches.wrap(dataclasses, "fields", _by_class)

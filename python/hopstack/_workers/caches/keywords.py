@@ -162,7 +162,7 @@ def _plan(kind: Any, is_rendered: bool) -> list[tuple[str, str, bool, bool, type
 def _is_final(value: Any, plain: type | None) -> bool:
     """Whether rendering and conversion would give this value back."""
     if plain is str:
-        return versions.is_plain_text(value) and "{" not in value and not value.startswith("#")
+        return versions.is_literal(value)
     return type(value) is plain and not (plain is list and value)
 
 

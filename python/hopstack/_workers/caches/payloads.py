@@ -94,6 +94,11 @@ def _finder(find: Callable[..., Any]) -> Callable[..., Any]:
     return find_once
 
 
+def _by_first_bytes(is_binary: Callable[[bytes], bool]) -> Callable[[bytes], bool]:
+    cached = functools.lru_cache(maxsize=128)(is_binary)
+    return lambda b_module_data: cached(b_module_data[:1024])
+
+
 def _as_tuple(entry: Any) -> Any:
     """Ansible sorts its queue of these anew for each one."""
     fields = dataclasses.fields(entry)
@@ -135,6 +140,7 @@ def install(patches: Patches, shared: SharedCache) -> None:
         "NEW_STYLE_PYTHON_MODULE_RE",
         lambda pattern: types.SimpleNamespace(search=functools.lru_cache(maxsize=128)(pattern.search)),
     )
+    patches.wrap(module_common, "_is_binary", _by_first_bytes, "b_module_data")
     parameters = ("self", "fq_name_parts", "is_ambiguous", "mu_paths", "child_is_redirected")
     patches.wrap(module_common.LegacyModuleUtilLocator, "__init__", _locator, *parameters)
     patches.wrap(module_common.ModuleDepFinder, "__init__", _finder, "self", "module_fqn")

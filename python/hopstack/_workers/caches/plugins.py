@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+import glob
+import os
+import re
+import types
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from ansible.plugins import loader as plugin_loader
 from ansible.plugins.loader import PluginLoader, connection_loader
 from ansible.utils.display import Display
 
 from ..patches import Patches
+from ..safety import BUILTIN
+
+ACTIONS = f"{BUILTIN}plugins/action"
 
 display = Display()
 
@@ -53,7 +62,25 @@ def _lister(original: Callable[..., Any]) -> Callable[..., Any]:
     return all_plugins
 
 
+@functools.cache
+def _by_stem(directory: str) -> dict[str, list[str]]:
+    paths: dict[str, list[str]] = {}
+    for name in filter(lambda name: "." in name, os.listdir(directory)):
+        paths.setdefault(name.partition(".")[0], []).append(f"{directory}/{name}")
+    return paths
+
+
+def _iglob(pattern: str) -> Iterator[str]:
+    """Ansible looks among its own actions for each module's name, in each worker."""
+    directory, name = os.path.split(pattern)
+    if directory == ACTIONS and re.fullmatch(r"\w+\.\*", name):
+        return iter(_by_stem(directory).get(name[:-2], ()))
+    return glob.iglob(pattern)
+
+
 def install(patches: Patches) -> None:
     parameters = ("self", "name", "mod_type", "ignore_deprecated", "check_aliases", "collection_list")
     patches.wrap(PluginLoader, "find_plugin_with_context", _finder, *parameters)
     patches.wrap(connection_loader, "all", _lister)
+    patches.wrap(plugin_loader, "glob", lambda _: types.SimpleNamespace(**vars(glob) | {"iglob": _iglob}))
+    _by_stem(ACTIONS)
