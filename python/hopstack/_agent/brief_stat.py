@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
+import grp
 import json
 import os
+import pwd
 import re
 import stat
 from typing import Any
@@ -34,7 +38,7 @@ def answer(params: bytes) -> bytes | None:
 
 def _examine(path: bytes, checksum: bool) -> dict[str, Any] | None:
     with open("/proc/self/mounts", "rb") as table:
-        foreign = {place for _, place, kind, *_ in map(bytes.split, table) if kind not in LOCAL}
+        foreign = {place: kind for _, place, kind, *_ in map(bytes.split, table) if kind not in LOCAL}
     parts = path.split(b"/")
     for count in range(1, len(parts) + 1):
         prefix = b"/".join(parts[:count]) or b"/"
@@ -54,4 +58,32 @@ def _examine(path: bytes, checksum: bool) -> dict[str, Any] | None:
 
         with open(path, "rb") as file:
             found["checksum"] = hashlib.sha1(file.read()).hexdigest()
+        if status.st_nlink == 1 and b"selinuxfs" not in foreign.values():
+            found["hopstack_file"] = _as_file_reports(path.decode(), status)
     return found
+
+
+def _as_file_reports(path: str, status: os.stat_result) -> dict[str, Any] | None:
+    """For `_workers/unchanged_file.py`."""
+    found = {"path": path, "uid": status.st_uid, "gid": status.st_gid, "size": status.st_size}
+    names = {"owner": _local_name("passwd", status.st_uid), "group": _local_name("group", status.st_gid)}
+    return {**found, **names, "mode": f"0{stat.S_IMODE(status.st_mode):03o}"} if all(names.values()) else None
+
+
+def _matches(pattern: str, path: str) -> bool:
+    with open(path, "rb") as file:
+        return bool(re.search(pattern.encode(), file.read(), re.MULTILINE))
+
+
+# The fingerprint covers the files that this reads.
+@functools.lru_cache(maxsize=None)
+def _local_name(database: str, number: int) -> str | None:
+    """The name that stands for this id and for no other, if no server has to be asked."""
+    by_number, by_name = (pwd.getpwuid, pwd.getpwnam) if database == "passwd" else (grp.getgrgid, grp.getgrnam)
+    with contextlib.suppress(OSError, KeyError):
+        is_first = _matches(rf"^{database}:[ \t]*files\b[\w \t]*$", "/etc/nsswitch.conf")
+        if is_first and _matches(rf"^\w[^:\n]*:[^:\n]*:{number}:", f"/etc/{database}"):
+            name = by_number(number)[0]
+            # The module takes a name that looks like a number for one.
+            return name if name[:1].isalpha() and by_name(name)[2] == number else None
+    return None

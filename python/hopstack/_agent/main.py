@@ -177,7 +177,8 @@ class Agent:
         if operation not in ("prepare", "connect"):
             # On its way before anything starts: if this process ends without it, nothing ran.
             link.uplink.send(wire.STARTED, number)
-            link.uplink.flush()
+            if operation != "module":
+                link.uplink.flush()
         if operation == "module":
             self._runner.run(Call(link, number), request, blob)
         elif operation == "command":

@@ -71,6 +71,8 @@ class Runner:
             call.link.uplink.send(wire.DATA, call.number, answer)
             call.finish(code=0)
             return
+        # The acknowledgement has waited until now, so that it and an answer from this process travel together.
+        call.link.uplink.flush()
         archive = self._archive(digest, files) if request["on_disk"] else None
 
         def main() -> int:

@@ -1,11 +1,13 @@
 """Spares `copy`, `template` and `fetch` the work that has no effect on their result.
 
 Their `stat` runs neither `file` nor `lsattr`, and often the agent answers in its place (`_agent/brief_stat.py`).
-The temporary directory is made only once something may use it. `fetch` takes its two checksums side by side.
+`file` may then be spared too (`unchanged_file.py`). The temporary directory is made only once something may use it.
+`fetch` takes its two checksums side by side.
 """
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 from collections.abc import Callable
@@ -17,6 +19,7 @@ from ansible.plugins.loader import action_loader, module_loader
 from hopstack._agent import digests
 from hopstack._plugins.commands import NEEDS_NO_DIRECTORY
 
+from . import unchanged_file
 from .patches import Patches
 from .safety import BUILTIN
 
@@ -37,9 +40,11 @@ def _examiner(original: Callable[..., Any]) -> Callable[..., Any]:
         lean = {"get_mime": False, "get_attributes": False, "hopstack_brief": True}
         action._execute_module = lambda module_args, **rest: execute(module_args=module_args | lean, **rest)
         try:
-            return original(action, *args, **kwargs)
+            found = original(action, *args, **kwargs)
         finally:
             del action._execute_module
+        action._hopstack_file = found.pop("hopstack_file", None)
+        return found
 
     return execute_remote_stat
 
@@ -47,12 +52,13 @@ def _examiner(original: Callable[..., Any]) -> Callable[..., Any]:
 def _executor(original: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(original)
     def execute_module(action: Any, *args: Any, **kwargs: Any) -> Any:
-        module = kwargs.get("module_name")
-        token = NEEDS_NO_DIRECTORY.set(module in (STAT, FILE) and _are_builtin(action, module))
-        try:
+        module, found = kwargs.get("module_name"), vars(action).pop("_hopstack_file", None)
+        is_lean = module in (STAT, FILE) and _are_builtin(action, module)
+        with contextlib.ExitStack() as stack:
+            stack.callback(NEEDS_NO_DIRECTORY.reset, NEEDS_NO_DIRECTORY.set(is_lean))
+            if is_lean and module == FILE and found:
+                stack.enter_context(unchanged_file.answered(action._connection, kwargs["module_args"], found))
             return original(action, *args, **kwargs)
-        finally:
-            NEEDS_NO_DIRECTORY.reset(token)
 
     return execute_module
 

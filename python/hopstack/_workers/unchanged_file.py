@@ -1,0 +1,80 @@
+"""Spares `copy` its call of `file`, where the `stat` just before shows that the call would change nothing.
+
+The form of `file`'s result differs between versions and settings, so it is taken from a real call with like arguments.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ansible.utils.display import Display
+
+from hopstack._plugins.target import Result
+
+Fields = dict[str, Any]
+
+ECHOED = ("dest", "_original_basename", "owner", "group", "mode")
+UNUSED = ("_ansible_tmpdir", "_ansible_remote_tmp")
+# With any other argument, the module may have more to compare.
+ARGUMENTS = frozenset((*ECHOED, "state", "recurse", "force", "unsafe_writes"))
+KEYS = frozenset(("path", "changed", "diff", "invocation", "state", "uid", "gid", "owner", "group", "mode", "size"))
+
+_forms: dict[str, Fields] = {}
+
+
+def _asks_for_nothing(arguments: Fields, found: Fields) -> bool:
+    given = {name: value for name, value in arguments.items() if value is not None and not name.startswith("_ansible_")}
+    mode = given.get("mode", found["mode"])
+    if isinstance(mode, str) and re.fullmatch("[0-7]{1,5}", mode):
+        mode = int(mode, 8)
+    return (
+        ARGUMENTS.issuperset(given)
+        and all(isinstance(value, str | int) and str(value).isascii() for value in given.values())
+        and isinstance(given.get("_original_basename"), str)
+        and (given.get("dest"), given.get("state")) == (found["path"], "file")
+        and given.get("owner") in (None, found["owner"], str(found["uid"]))
+        and given.get("group") in (None, found["group"], str(found["gid"]))
+        and isinstance(mode, int)
+        and f"0{mode:03o}" == found["mode"]
+    )
+
+
+def _filled(form: Fields, arguments: Fields, found: Fields) -> Fields:
+    place = {"path": found["path"]}
+    result = form | found | {"changed": False, "state": "file"}
+    if "diff" in form:
+        result["diff"] = {"before": place, "after": place}
+    if "invocation" in form:
+        echoed = {name: arguments[name] for name in ECHOED if name in arguments}
+        result["invocation"] = {"module_args": form["invocation"]["module_args"] | echoed | place}
+    return result
+
+
+@contextlib.contextmanager
+def answered(connection: Any, arguments: Fields, found: Fields) -> Iterator[None]:
+    """For one call of `file`. `found` is what the agent has just said of the destination (`_agent/brief_stat.py`)."""
+    send = connection.exec_command
+
+    def exec_command(command: str, in_data: bytes | None = None, sudoable: bool = True) -> Result:
+        # Ansible has added its own settings to the arguments by now.
+        kind = repr([name if name in ECHOED + UNUSED else (name, value) for name, value in arguments.items()])
+        if in_data and kind in _forms:
+            Display().vvv("hopstack does not run this module: it would change nothing", host=connection.target.name)
+            return 0, json.dumps(_filled(_forms[kind], arguments, found)).encode(), b""
+        code, stdout, stderr = send(command, in_data, sudoable)
+        with contextlib.suppress(ValueError, TypeError, KeyError):
+            real = json.loads(stdout)
+            if not code and not stderr and KEYS.issuperset(real) and _filled(real, arguments, found) == real:
+                _forms[kind] = real
+        return code, stdout, stderr
+
+    if _asks_for_nothing(arguments, found):
+        connection.exec_command = exec_command
+    try:
+        yield
+    finally:
+        vars(connection).pop("exec_command", None)
