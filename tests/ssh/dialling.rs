@@ -139,16 +139,13 @@ async fn waiting_for_a_turn_does_not_count_against_the_timeout() {
 
 #[tokio::test]
 async fn a_login_and_a_command_take_six_round_trips() {
-    const ROUND_TRIP: Duration = Duration::from_millis(400);
     let lab = Lab::new();
     lab.key("rsa", "-t rsa -b 2048");
     lab.sh("cp rsa.pub authorized");
     let server = lab.server("").await;
-    let slow = Relay::to(server.port, ROUND_TRIP / 2).await;
-    let start = Instant::now();
+    let slow = Relay::to(server.port, Duration::from_millis(200)).await;
     lab.works(&Login { port: Some(slow.port), private_key_file: Some(lab.path("rsa")), ..lab.login(&server) }).await;
-    // One more is allowed for the work at both ends, and half of one for a busy machine.
-    assert!(start.elapsed() < ROUND_TRIP * 15 / 2, "{:?}", start.elapsed());
+    assert_eq!(slow.round_trips(), 6);
 }
 
 #[tokio::test]

@@ -1,5 +1,7 @@
 //! A TCP relay on loopback that is slow, stops or breaks on demand.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -18,6 +20,8 @@ pub enum State {
 pub struct Relay {
     pub port: u16,
     pub state: watch::Sender<State>,
+    /// For the client and for the server: the longest chain of crossings behind anything that it has been given.
+    heard: Arc<[AtomicU32; 2]>,
 }
 
 impl Relay {
@@ -25,16 +29,21 @@ impl Relay {
     pub async fn to(target: u16, delay: Duration) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (port, state) = (listener.local_addr().unwrap().port(), watch::Sender::new(State::Open));
-        let watcher = state.subscribe();
+        let heard = Arc::<[AtomicU32; 2]>::default();
+        let (watcher, counts) = (state.subscribe(), heard.clone());
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
                 let server = TcpStream::connect(("127.0.0.1", target)).await.unwrap();
                 client.set_nodelay(true).and(server.set_nodelay(true)).unwrap();
                 let ((from_client, to_client), (from_server, to_server)) = (client.into_split(), server.into_split());
-                let mut watcher = watcher.clone();
+                let (mut watcher, counts) = (watcher.clone(), counts.clone());
                 tokio::spawn(async move {
                     let both = async {
-                        tokio::join!(copy(from_client, to_server, delay), copy(from_server, to_client, delay));
+                        let [client, server] = &*counts;
+                        tokio::join!(
+                            copy(from_client, to_server, delay, client, server),
+                            copy(from_server, to_client, delay, server, client)
+                        );
                     };
                     tokio::pin!(both);
                     tokio::select! {
@@ -46,7 +55,12 @@ impl Relay {
                 });
             }
         });
-        Self { port, state }
+        Self { port, state, heard }
+    }
+
+    /// How often the client has had an answer to something that it sent after the last one. This needs a delay.
+    pub fn round_trips(&self) -> u32 {
+        self.heard[0].load(Relaxed).div_ceil(2)
     }
 
     /// Later connections work. The tests' runtime has one thread, so the yield lets each open one see the change.
@@ -57,17 +71,18 @@ impl Relay {
     }
 }
 
-async fn copy(mut from: OwnedReadHalf, mut to: OwnedWriteHalf, delay: Duration) {
-    let (sender, mut receiver) = mpsc::channel::<(Instant, Vec<u8>)>(64);
+async fn copy(mut from: OwnedReadHalf, mut to: OwnedWriteHalf, delay: Duration, source: &AtomicU32, sink: &AtomicU32) {
+    let (sender, mut receiver) = mpsc::channel::<(Instant, u32, Vec<u8>)>(64);
     let reading = async move {
         let mut data = Vec::with_capacity(65536);
         while from.read_buf(&mut data).await.unwrap_or(0) > 0 {
-            let _ = sender.send((Instant::now() + delay, data.split_off(0))).await;
+            let _ = sender.send((Instant::now() + delay, source.load(Relaxed) + 1, data.split_off(0))).await;
         }
     };
     let writing = async move {
-        while let Some((due, data)) = receiver.recv().await {
+        while let Some((due, crossings, data)) = receiver.recv().await {
             sleep_until(due).await;
+            sink.fetch_max(crossings, Relaxed);
             let _ = to.write_all(&data).await;
         }
     };
