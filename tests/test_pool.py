@@ -47,6 +47,24 @@ def test_short_tasks_includes_and_roles_cost_no_fork(play, tmp_path, core):
     assert counts(result) in ((60, 1), (60, 2))
 
 
+@pytest.mark.parametrize("core", EVERY_CORE)
+def test_a_worker_finds_a_module_that_a_task_has_written(play, tmp_path, core):
+    files = {
+        "play.yml": """
+            - hosts: h1
+              gather_facts: false
+              tasks:
+                - ansible.builtin.copy: {src: late.py, dest: "{{ playbook_dir }}/library/"}
+                - ansible.builtin.include_tasks: late.yml
+            """,
+        "library/README": "",
+        "late.py": "from ansible.module_utils.basic import AnsibleModule\nAnsibleModule({}).exit_json(word='found')",
+        "late.yml": "[late: ]",
+    }
+    result = play(write(tmp_path, files), "-vvv", inventory=LOCAL, core=core)
+    assert '"word": "found"' in result.output and counts(result) == (3, 1)
+
+
 COUNTERS = {
     "action_plugins/count.py": """
         from ansible.plugins.action import ActionBase
