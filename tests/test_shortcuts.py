@@ -109,11 +109,11 @@ def test_what_is_put_off_within_other_modules_works(player, core):
             - name: Standard
               snippet:
                 code: |
-                  import pathlib, shutil, urllib.parse
+                  import shutil, urllib
                   os.chdir(module.tmpdir)
                   os.mkdir("in")
                   packed = [shutil.make_archive("all", kind, "in") for kind in ("bztar", "xztar")]
-                value: "[[*map(os.path.basename, packed)], pathlib.Path('/a b').as_uri(), urllib.parse.quote(' ')]"
+                value: "[[*map(os.path.basename, packed)], urllib.parse.quote(' ')]"
             - name: Generated
               snippet:
                 code: |
@@ -129,7 +129,7 @@ def test_what_is_put_off_within_other_modules_works(player, core):
                 value: "[one == other, len({one, other}), repr(one), Event.__doc__, *map(refused, wrong)]"
     """
     ours = same_as_stock(player, playbook, core=core)
-    assert ours.values("Standard") == [[["all.tar.bz2", "all.tar.xz"], "file:///a%20b", "%20"]]
+    assert ours.values("Standard") == [[["all.tar.bz2", "all.tar.xz"], "%20"]]
     [[is_equal, count, *texts]] = ours.values("Generated")
     assert is_equal and count == 1 and all(texts)
 

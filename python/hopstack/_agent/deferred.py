@@ -14,11 +14,8 @@ from typing import Any, Iterator, Sequence
 NAMES = "argparse decimal linecache logging platform shutil tempfile textwrap tokenize traceback".split()  # noqa: SIM905
 # What a standard module imports, and hardly uses. `shutil` only looks whether the codecs are there.
 _CODECS = ["bz2", "lzma"]
-_WITHIN = {"pathlib": ["urllib.parse"], "shutil": _CODECS, "subprocess": ["threading"], "tempfile": _CODECS}
-_AT_HAND = {
-    ("threading", "Lock"): _thread.allocate_lock,
-    ("urllib.parse", "quote_from_bytes"): lambda *args: load("urllib.parse").quote_from_bytes(*args),
-}
+_WITHIN = {"shutil": _CODECS, "subprocess": ["threading"], "tempfile": _CODECS}
+_AT_HAND = {("threading", "Lock"): _thread.allocate_lock}
 # `import` asks for these of a module that it finds in `sys.modules`.
 _PROBES = ("__spec__", "__path__")
 _PATH = tuple(sys.path)

@@ -99,7 +99,6 @@ class Warmth:
         try:
             with deferred.stand_ins(), contextlib.ExitStack() as stack:
                 if self._importer.file_of(generated.VALIDATION):
-                    deferred.load("pathlib")
                     stack.enter_context(generated.put_off())
                 for name in names:
                     if self._importer.file_of(name):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from ansible import constants as C
 from ansible.errors import AnsibleError
-from ansible.plugins.loader import action_loader, become_loader, connection_loader, module_loader, shell_loader
+from ansible.plugins.loader import action_loader, become_loader, connection_loader, shell_loader
 
 from hopstack._plugins import settings, versions
 
@@ -59,9 +59,6 @@ def _preload() -> None:
     action_loader.get("ansible.legacy.normal", class_only=True)
     for action in ("command", "copy", "template"):
         action_loader.get(f"ansible.builtin.{action}", class_only=True)
-    # The first short name has a loader list its directories.
-    module_loader.find_plugin("ansible.legacy.stat")
-    connection_loader.find_plugin("ssh")
     if versions.KNOWN:
         for kind, name in (("connection", settings.register("ssh")), ("shell", "sh")):
             C.config.get_plugin_vars(kind, name)
