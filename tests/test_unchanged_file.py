@@ -58,6 +58,8 @@ def test_file_is_spared_only_where_it_would_change_nothing(player, core):
         *copies("Forced", *same, arguments={"force": "yes"}),
         *copies("Left", ["c"], ["d"], ["a", 0], ["a", None, None, "u=rw,go=r"], ["a", None, None, "0o644"]),
         *copies("With a context", ["a"], ["a"], arguments={"seuser": "system_u"}),
+        *copies("Unsafe", ["a"], environment={"ANSIBLE_UNSAFE_WRITES": "1"}),
+        *copies("Fails to validate", ["a"], environment={"ANSIBLE_UNSAFE_WRITES": "maybe"}, ignore_errors=True),
         *copies("Changes", ["f", "app"], ["g", "root", "app"], ["h", None, None, "0600"], ["i", None, None, 644]),
         *copies("Would change", ["j", "app"], ["j", None, None, "0600"], ["k", "0"], check_mode=True),
         *copies("Fails", ["a", "no-one"], ["a", ""], ["a", None, None, "0999"], ignore_errors=True),

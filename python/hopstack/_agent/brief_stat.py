@@ -14,6 +14,8 @@ from typing import Any
 
 # `_workers/lean_copy.py` adds this to the arguments when only the keys below will be read.
 MARK = "hopstack_brief"
+# The one variable that the `file` module takes an argument from.
+FILE_VARIABLE = b"ANSIBLE_UNSAFE_WRITES"
 MAX_SIZE = 1024 * 1024
 # Any other may keep the agent waiting for a server.
 LOCAL = frozenset((b"btrfs", b"ext2", b"ext3", b"ext4", b"f2fs", b"overlay", b"tmpfs", b"xfs", b"zfs"))
@@ -21,7 +23,7 @@ LOCAL = frozenset((b"btrfs", b"ext2", b"ext3", b"ext4", b"f2fs", b"overlay", b"t
 PLAIN_PATH = re.compile(r"(/[\w.@+:=,-]+)+", re.ASCII)
 
 
-def answer(params: bytes) -> bytes | None:
+def answer(params: bytes, environment: list[list[list[int]]]) -> bytes | None:
     """What the module would print. None leaves it to the module."""
     arguments = json.loads(params)["ANSIBLE_MODULE_ARGS"]
     if MARK not in arguments:
@@ -33,6 +35,8 @@ def answer(params: bytes) -> bytes | None:
         found = _examine(path.encode(), checksum)
     except (OSError, ValueError):
         return None
+    if found and FILE_VARIABLE in (*os.environb, *(bytes(name) for name, _ in environment)):
+        found.pop("hopstack_file", None)
     return json.dumps({"changed": False, "stat": found}).encode() if found else None
 
 

@@ -67,7 +67,7 @@ class Runner:
         files = self._payloads[digest]
         is_warm = self._warmth.prepare(request["name"], digest, files)
         is_stat = is_warm and request["name"] == "ansible.modules.stat" and WARM[0] in sys.modules
-        if is_stat and (answer := brief_stat.answer(params)):
+        if is_stat and (answer := brief_stat.answer(params, request["environment"])):
             call.link.uplink.send(wire.DATA, call.number, answer)
             call.finish(code=0)
             return

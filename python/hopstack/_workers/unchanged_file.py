@@ -22,6 +22,7 @@ UNUSED = ("_ansible_tmpdir", "_ansible_remote_tmp")
 # With any other argument, the module may have more to compare.
 ARGUMENTS = frozenset((*ECHOED, "state", "recurse", "force", "unsafe_writes"))
 KEYS = frozenset(("path", "changed", "diff", "invocation", "state", "uid", "gid", "owner", "group", "mode", "size"))
+DEFAULTS = (None, False, True, "file", "%Y%m%d%H%M.%S")
 
 _forms: dict[str, Fields] = {}
 
@@ -40,6 +41,14 @@ def _asks_for_nothing(arguments: Fields, found: Fields) -> bool:
         and given.get("group") in (None, found["group"], str(found["gid"]))
         and isinstance(mode, int)
         and f"0{mode:03o}" == found["mode"]
+    )
+
+
+def _is_form(result: Fields) -> bool:
+    """Whether it has nothing of its own host beyond what is filled in. Other hosts' results are made from it."""
+    others = result["invocation"]["module_args"].items() if "invocation" in result else ()
+    return KEYS.issuperset(result) and all(
+        name.isidentifier() and (name in (*ECHOED, "path") or value in DEFAULTS) for name, value in others
     )
 
 
@@ -66,9 +75,9 @@ def answered(connection: Any, arguments: Fields, found: Fields) -> Iterator[None
             Display().vvv("hopstack does not run this module: it would change nothing", host=connection.target.name)
             return 0, json.dumps(_filled(_forms[kind], arguments, found)).encode(), b""
         code, stdout, stderr = send(command, in_data, sudoable)
-        with contextlib.suppress(ValueError, TypeError, KeyError):
+        with contextlib.suppress(AttributeError, KeyError, TypeError, ValueError):
             real = json.loads(stdout)
-            if not code and not stderr and KEYS.issuperset(real) and _filled(real, arguments, found) == real:
+            if not code and not stderr and _is_form(real) and _filled(real, arguments, found) == real:
                 _forms[kind] = real
         return code, stdout, stderr
 
