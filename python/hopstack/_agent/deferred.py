@@ -15,6 +15,7 @@ NAMES = "argparse decimal linecache logging platform shutil tempfile textwrap to
 # What a standard module imports, and hardly uses. `shutil` only looks whether the codecs are there.
 _CODECS = ["bz2", "lzma"]
 _WITHIN = {"shutil": _CODECS, "subprocess": ["threading"], "tempfile": _CODECS}
+# All that `subprocess` uses of `threading`, which every fork would have to reset.
 _AT_HAND = {("threading", "Lock"): _thread.allocate_lock}
 # `import` asks for these of a module that it finds in `sys.modules`.
 _PROBES = ("__spec__", "__path__")
@@ -56,9 +57,8 @@ def load(name: str) -> Any:
     with _path_lock:
         changed, sys.path = sys.path, list(_PATH)
         try:
-            with stand_ins(
-                [inner for inner in _WITHIN.get(name, ()) if inner not in _CODECS or find_spec(f"_{inner}")]
-            ):
+            within = [inner for inner in _WITHIN.get(name, ()) if inner not in _CODECS or find_spec(f"_{inner}")]
+            with stand_ins(within):
                 return importlib.import_module(name)
         finally:
             sys.path = changed
