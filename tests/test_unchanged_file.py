@@ -2,11 +2,13 @@
 
 import json
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 from fixtures import record, same_as_stock
 from harness import CORES
 from harness.faults import changed
+from hopstack._workers import unchanged_file
 
 FILES = """
     rm -rf /srv/same; mkdir /srv/same; cd /srv/same
@@ -42,15 +44,17 @@ def changes(ours, task):
     return [row["result"]["changed"] for row in ours.rows if row["task"] == task]
 
 
-@pytest.fixture(autouse=True)
-def _directory(lab):
+@pytest.fixture
+def directory(lab):
     with changed(lab, "infra1", "", "rm -r /srv/same"):
         yield
 
 
 @pytest.mark.parametrize("core", CORES)
-def test_file_is_spared_only_where_it_would_change_nothing(player, core):
+def test_file_is_spared_only_where_it_would_change_nothing(player, directory, core):
     same = ["a", "root", "root", "0644"], ["b", "app", "deploy", "4750"], ["e"], ["e", "0", "0", 0o644]
+    # The error lists a set, whose order follows the seed.
+    nonsense = {"ANSIBLE_UNSAFE_WRITES": "maybe", "PYTHONHASHSEED": "1"}
     playbook = play(
         *copies("Spared", *same, ["a", None, None, "preserve"]),
         *copies("Checked", *same, check_mode=True),
@@ -59,7 +63,7 @@ def test_file_is_spared_only_where_it_would_change_nothing(player, core):
         *copies("Left", ["c"], ["d"], ["a", 0], ["a", None, None, "u=rw,go=r"], ["a", None, None, "0o644"]),
         *copies("With a context", ["a"], ["a"], arguments={"seuser": "system_u"}),
         *copies("Unsafe", ["a"], environment={"ANSIBLE_UNSAFE_WRITES": "1"}),
-        *copies("Fails to validate", ["a"], environment={"ANSIBLE_UNSAFE_WRITES": "maybe"}, ignore_errors=True),
+        *copies("Fails to validate", ["a"], environment=nonsense, ignore_errors=True),
         *copies("Changes", ["f", "app"], ["g", "root", "app"], ["h", None, None, "0600"], ["i", None, None, 644]),
         *copies("Would change", ["j", "app"], ["j", None, None, "0600"], ["k", "0"], check_mode=True),
         *copies("Fails", ["a", "no-one"], ["a", ""], ["a", None, None, "0999"], ignore_errors=True),
@@ -72,7 +76,7 @@ def test_file_is_spared_only_where_it_would_change_nothing(player, core):
     assert changes(ours, "Changes") + changes(ours, "Would change") == [True] * 7
 
 
-def test_the_names_are_those_that_the_module_would_find(player):
+def test_the_names_are_those_that_the_module_would_find(player, directory):
     playbook = play(
         {"shell": "groupadd -g 4711 before; useradd -M -u 4711 -g 4711 before"},
         *copies("Named", ["a"], ["c", "before"], ["l", "app"]),
@@ -89,6 +93,28 @@ def test_the_names_are_those_that_the_module_would_find(player):
     assert [calls_of_file(ours)[task] for task in ("Named", "Renamed", "Shadowed", "From a server")] == [1, 0, 1, 1]
 
 
-def test_file_always_runs_with_the_caches_off(player):
+def test_file_always_runs_with_the_caches_off(player, directory):
     ours = record(player, play(*copies("Same", ["a"], ["a"], ["a"])), env={"HOPSTACK_CACHES": "false"})
     assert calls_of_file(ours)["Same"] == 3
+
+
+@pytest.mark.parametrize(("owner", "calls"), [(None, 1), ("from another host", 2)])
+def test_a_result_with_text_of_its_own_is_no_form_for_others(monkeypatch, owner, calls):
+    monkeypatch.setattr(unchanged_file, "_forms", {})
+    found = {"path": "/a", "uid": 0, "gid": 0, "owner": "root", "group": "root", "mode": "0644", "size": 1}
+    arguments = {"dest": "/a", "_original_basename": "a", "state": "file"}
+    invocation = {"module_args": {**arguments, "path": "/a", "owner": owner}}
+    printed = json.dumps({**found, "changed": False, "state": "file", "invocation": invocation}).encode()
+    sent = []
+
+    class Connection:
+        target = SimpleNamespace(name="host")
+
+        def exec_command(self, *request):
+            sent.append(request)
+            return 0, printed, b""
+
+    for connection in (Connection(), Connection()):
+        with unchanged_file.answered(connection, arguments, found):
+            connection.exec_command("python", b"script")
+    assert len(sent) == calls

@@ -44,11 +44,12 @@ def _asks_for_nothing(arguments: Fields, found: Fields) -> bool:
     )
 
 
-def _is_form(result: Fields) -> bool:
+def _is_form(result: Fields, arguments: Fields) -> bool:
     """Whether it has nothing of its own host beyond what is filled in. Other hosts' results are made from it."""
     others = result["invocation"]["module_args"].items() if "invocation" in result else ()
+    filled_in = {"path", *(name for name in ECHOED if name in arguments)}
     return KEYS.issuperset(result) and all(
-        name.isidentifier() and (name in (*ECHOED, "path") or value in DEFAULTS) for name, value in others
+        name.isidentifier() and (name in filled_in or value in DEFAULTS) for name, value in others
     )
 
 
@@ -77,7 +78,7 @@ def answered(connection: Any, arguments: Fields, found: Fields) -> Iterator[None
         code, stdout, stderr = send(command, in_data, sudoable)
         with contextlib.suppress(AttributeError, KeyError, TypeError, ValueError):
             real = json.loads(stdout)
-            if not code and not stderr and _is_form(real) and _filled(real, arguments, found) == real:
+            if not code and not stderr and _is_form(real, arguments) and _filled(real, arguments, found) == real:
                 _forms[kind] = real
         return code, stdout, stderr
 
