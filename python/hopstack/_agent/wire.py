@@ -20,9 +20,9 @@ def frame(kind: int, stream: int, *parts: bytes | memoryview) -> bytes:
     return b"".join((HEADER.pack(kind, stream, sum(map(len, parts))), *parts))
 
 
-def document(head: Any, blob: bytes = b"") -> bytes:
+def document(head: Any) -> bytes:
     text = json.dumps(head).encode()
-    return NUMBER.pack(len(text)) + text + blob
+    return NUMBER.pack(len(text)) + text
 
 
 def split_document(body: bytes) -> tuple[Any, memoryview]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -34,6 +35,10 @@ class Patches:
             self.wrap(owner, name, wrapper)
         else:
             _note_skipped(name)
+
+    def override(self, owner: Any, name: str, **members: Any) -> None:
+        """Gives `owner` its own version of a module that it has imported as `name`."""
+        self.add(owner, name, types.SimpleNamespace(**vars(getattr(owner, name)) | members))
 
     def add(self, owner: Any, name: str, value: Any) -> None:
         original = vars(owner).get(name, _INHERITED)

@@ -10,7 +10,6 @@ import contextlib
 import multiprocessing
 import os
 import threading
-import types
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -112,7 +111,7 @@ class Pool:
         self._results = strategy._results = Results()
         versions.watch_requests(patches, strategy, self._results.arrived.set)
         patches.wrap(strategy_module, "WorkerProcess", lambda _: lambda *args, **kwargs: Slot(self, args, kwargs))
-        patches.wrap(strategy_module, "time", lambda time: types.SimpleNamespace(**vars(time) | {"sleep": self._sleep}))
+        patches.override(strategy_module, "time", sleep=self._sleep)
 
     def close(self) -> None:
         display.vvv(f"hopstack pool: {self._jobs} jobs, {self._forks} forks")

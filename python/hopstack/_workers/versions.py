@@ -10,7 +10,6 @@ import inspect
 import io
 import operator
 import sys
-import types
 from collections.abc import Callable
 from typing import Any
 
@@ -105,8 +104,7 @@ def is_literal(value: Any) -> bool:
 def spare_source_lines(patches: Patches) -> None:
     """From 2.19 on, each deprecation looks for its caller, and has Python find the source of every frame first."""
     if stack := sys.modules.get("ansible.module_utils._internal._stack"):
-        frames = functools.partial(inspect.stack, context=0)
-        patches.wrap(stack, "_inspect", lambda _: types.SimpleNamespace(**vars(inspect) | {"stack": frames}))
+        patches.override(stack, "_inspect", stack=functools.partial(inspect.stack, context=0))
 
 
 def watch_requests(patches: Patches, strategy: Any, arrived: Callable[[], None]) -> None:

@@ -146,7 +146,7 @@ def install(patches: Patches, shared: SharedCache) -> None:
     patches.wrap(module_common.ModuleDepFinder, "__init__", _finder, "self", "module_fqn")
     if hasattr(module_common, "_ModuleUtilsProcessEntry"):
         patches.wrap(module_common, "_ModuleUtilsProcessEntry", _as_tuple, "name_parts")
-    patches.add(module_common, "zipfile", types.SimpleNamespace(**vars(zipfile) | {"ZipFile": _QuickZip}))
+    patches.override(module_common, "zipfile", ZipFile=_QuickZip)
     # At this verbosity Ansible names each file that it packs.
     if Display().verbosity < 5:
         _pack_what_all_share()

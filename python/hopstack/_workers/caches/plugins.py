@@ -6,7 +6,6 @@ import functools
 import glob
 import os
 import re
-import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -82,5 +81,5 @@ def install(patches: Patches) -> None:
     parameters = ("self", "name", "mod_type", "ignore_deprecated", "check_aliases", "collection_list")
     patches.wrap(PluginLoader, "find_plugin_with_context", _finder, *parameters)
     patches.wrap(connection_loader, "all", _lister)
-    patches.wrap(plugin_loader, "glob", lambda _: types.SimpleNamespace(**vars(glob) | {"iglob": _iglob}))
+    patches.override(plugin_loader, "glob", iglob=_iglob)
     _by_stem(ACTIONS)
