@@ -22,7 +22,7 @@ for data in iter(lambda: sys.stdin.buffer.read(97), b""):
     for kind, stream, body in decoder.feed(data):
         head, blob = read_document(body)
         assert frame(kind, stream, body)[HEADER.size :] == body
-        uplink.send(kind, stream, document([kind, stream, head], blob))
+        uplink.send(kind, stream, document([kind, stream, head]) + blob)
 uplink.flush()
 "#;
 
