@@ -1,6 +1,6 @@
 """Time the workloads under hopstack and its peers, and print a table for each version of ansible-core.
 
-Each row gets a new lab and converges it. The engines then take turns, and every run starts with no connection.
+Each row gets a new lab. The engines take turns, and every run starts with a converged site and no connection.
 OSA=PATH adds OpenStack-Ansible's connection plugin, from the source of the openstack.osa collection.
 """
 
@@ -42,7 +42,8 @@ def options() -> argparse.Namespace:
 
 
 def settings(lab: Lab, engine: str, forks: int) -> dict[str, str]:
-    env = {"ANSIBLE_FORKS": str(forks)}
+    inventory = "inventory-mitogen.ini" if engine == "mitogen" else "inventory.ini"
+    env = {"ANSIBLE_FORKS": str(forks), "INVENTORY": str(lab.dir / inventory)}
     if engine == "osa" and OSA:
         link = lab.dir / "collections/ansible_collections/openstack/osa"
         if not link.exists():
@@ -76,23 +77,30 @@ def broken_engines(lab: Lab, engines: list[str], core: str) -> list[str]:
 def time_row(lab: Lab, row: Row, engines: list[str], core: str, rounds: int) -> dict[str, Cell]:
     lab.up(*row.size)
     cells = {engine: Cell() for engine in engines}
+    converged_for = None
     with row.prepare(lab) as args:
 
-        def run(engine: str) -> Sample | None:
-            try:
-                return measure(lab, PLAYBOOKS / row.playbook, args, engine, core, settings(lab, engine, row.forks))
-            except AssertionError as error:
-                complain(f"{core} {row.name} {engine}", error)
-                cells[engine].failure = "fell back" if str(error).startswith("fell back") else "failed"
-                return None
+        def run(engine: str) -> Sample:
+            nonlocal converged_for
+            env = settings(lab, engine, row.forks)
+            # The template holds `ansible_host`, which differs in Mitogen's inventory.
+            if converged_for != env["INVENTORY"]:
+                measure(lab, PLAYBOOKS / row.playbook, args, "hopstack", core, env)
+                converged_for = env["INVENTORY"]
+            sample = measure(lab, PLAYBOOKS / row.playbook, args, engine, core, env)
+            assert sample.changed == row.changes, f"{sample.changed} tasks made a change, and not {row.changes}"
+            return sample
 
-        # The first engine that succeeds converges the site.
-        any(map(run, engines))
         for turn in range(rounds):
             for engine in reversed(engines) if turn % 2 else engines:
-                if not cells[engine].failure and (sample := run(engine)):
-                    cells[engine].samples.append(sample)
-                    print(f"{core} {row.name} {engine}: {sample.wall:.2f} s", file=sys.stderr)
+                if cells[engine].failure:
+                    continue
+                try:
+                    cells[engine].samples.append(run(engine))
+                    print(f"{core} {row.name} {engine}: {cells[engine].samples[-1].wall:.2f} s", file=sys.stderr)
+                except AssertionError as error:
+                    complain(f"{core} {row.name} {engine}", error)
+                    cells[engine].failure = "fell back" if str(error).startswith("fell back") else "failed"
     return cells
 
 

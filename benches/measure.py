@@ -1,6 +1,7 @@
 """One timed run of a playbook."""
 
 import os
+import re
 import signal
 import time
 from contextlib import closing, suppress
@@ -14,6 +15,7 @@ from harness import Lab, Player, wait_for
 class Sample:
     wall: float
     cpu: float
+    changed: int
 
 
 def busy_seconds() -> float:
@@ -29,11 +31,11 @@ def measure(lab: Lab, playbook: Path, args: list[str], engine: str, core: str, e
         try:
             run = player.start(playbook, *args, mode=engine, core=core, env=env)
             result = run.finish(1800)
-            sample = Sample(time.monotonic() - wall, busy_seconds() - cpu)
+            wall, cpu = time.monotonic() - wall, busy_seconds() - cpu
         finally:
             hang_up(lab)
     result.check()
-    return sample
+    return Sample(wall, cpu, sum(map(int, re.findall(r" changed=(\d+) ", result.output))))
 
 
 def hang_up(lab: Lab) -> None:

@@ -57,13 +57,15 @@ class Row:
     prepare: Callable[[Lab], AbstractContextManager[list[str]]] = nothing
     size: tuple[int, int] = (2, 3)
     forks: int = 10
+    # How many tasks report a change on a converged site.
+    changes: int = 0
 
 
 _ROWS = (
     Row("site", "`site.yml`", "site.yml"),
     Row("loop", "`loop.yml`", "loop.yml"),
     Row("fleet", "`fleet.yml`, 60 containers, 30 forks", "fleet.yml", size=(3, 20), forks=30),
-    Row("transfer", "`transfer.yml`", "transfer.yml", blob),
+    Row("transfer", "`transfer.yml`", "transfer.yml", blob, changes=4),
     Row("ping", "`ping.yml`, cold", "ping.yml"),
     Row("latency", "`site.yml`, one container, 50 ms round trip", "site.yml", latency),
     Row("roles", "`roles.yml`, large controller", "roles.yml", ballast),
