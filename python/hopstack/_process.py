@@ -1,6 +1,6 @@
 """The entry point of hopstack's own processes on the controller. It runs as a script, without site-packages.
 
-hopstack-broker DIRECTORY PID HELPER                          serve until that process ends
+hopstack-broker DIRECTORY PID HELPER PACKAGES ROOT            serve until that process ends
 hopstack-helper DIRECTORY connect NODE HOST PORT              a ProxyCommand
 hopstack-helper DIRECTORY rsh NODE [-l USER] HOST WORDS...    rsync's remote shell
 """
@@ -12,7 +12,7 @@ LIMITS = {"heartbeat_timeout": 60, "idle_timeout": 300, "max_output": 2048}
 
 
 def command(role: str, directory: str) -> list[str]:
-    return [sys.executable, "-I", "-S", __file__, f"hopstack-{role}", directory]
+    return [sys.executable, "-I", "-S", "-B", __file__, f"hopstack-{role}", directory]
 
 
 def main(role: str, directory: str, *arguments: str) -> int:
@@ -22,7 +22,10 @@ def main(role: str, directory: str, *arguments: str) -> int:
     if role == "hopstack-broker":
         # Whatever started Ansible may wait for a descriptor that Ansible inherited.
         os.closerange(3, os.sysconf("SC_OPEN_MAX"))
-        _core.serve(directory, int(arguments[0]), arguments[1])
+        from hopstack._bytecode import DIALECT, compiled
+
+        controller, helper, packages, root = arguments
+        _core.serve(directory, int(controller), helper, DIALECT, lambda *file: compiled(packages, root, *file))
         return 0
 
     verb, node, *words = arguments

@@ -47,10 +47,25 @@ mod _core {
     use super::route::{Route, plugin_for, resolve};
     #[pymodule_export]
     use super::{Failed, Unreachable};
+    use crate::payload::{Bytecode, File};
 
     #[pyfunction]
-    fn serve(py: Python<'_>, directory: std::path::PathBuf, controller: i32, helper: String) -> PyResult<()> {
-        Ok(py.detach(|| crate::broker::serve(directory, controller, helper))?)
+    fn serve(
+        py: Python<'_>,
+        directory: std::path::PathBuf,
+        controller: i32,
+        helper: String,
+        dialect: String,
+        compile: Py<PyAny>,
+    ) -> PyResult<()> {
+        // The agent meets any error again, and raises it in the module's process.
+        let compile = move |file: &File| {
+            let arguments = (&file.name, file.deflated, &file.stored[..]);
+            Python::attach(|py| Ok::<_, PyErr>(compile.call1(py, arguments)?.extract::<&[u8]>(py)?.to_vec()))
+                .unwrap_or_default()
+        };
+        let bytecode = Bytecode::new(dialect, std::sync::Arc::new(compile));
+        Ok(py.detach(|| crate::broker::serve(directory, controller, helper, bytecode))?)
     }
 
     #[pyfunction]

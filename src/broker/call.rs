@@ -42,7 +42,7 @@ pub async fn run(
     mut input: Bytes,
 ) -> Result<Outcome> {
     let patience = Duration::from_secs(call.limits.heartbeat_timeout.clamp(1, MAX_PATIENCE).into());
-    let caller = Caller { worker: peer, since: Instant::now(), patience };
+    let caller = Caller { worker: peer, bytecode: &broker.bytecode, since: Instant::now(), patience };
     let preparation = Preparation::new(std::mem::take(&mut call.steps), &mut input);
     let idle_timeout = Duration::from_secs(call.limits.idle_timeout.into());
     let walk = Walk { broker, caller: &caller, leases: Leases { held: Vec::new(), idle_timeout } };

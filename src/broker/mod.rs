@@ -24,7 +24,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
 use crate::hop::Node;
-use crate::payload::Archives;
+use crate::payload::{Archives, Bytecode};
 use crate::ssh::Dialer;
 use tree::Place;
 
@@ -35,6 +35,7 @@ pub struct Broker {
     controller: Arc<Place>,
     dialer: Arc<Dialer>,
     archives: Archives,
+    bytecode: Bytecode,
     /// Shell text that starts a helper process for this broker.
     helper: String,
     max_logins: usize,
@@ -42,7 +43,7 @@ pub struct Broker {
 }
 
 /// Serves until the process `controller` has ended. Stdin is the listening socket, and stdout the directory's lock.
-pub fn serve(directory: PathBuf, controller: i32, helper: String) -> std::io::Result<()> {
+pub fn serve(directory: PathBuf, controller: i32, helper: String, bytecode: Bytecode) -> std::io::Result<()> {
     let listener = std::os::unix::net::UnixListener::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     listener.set_nonblocking(true)?;
     let _lock: OwnedFd = std::io::stdout().as_fd().try_clone_to_owned()?;
@@ -59,6 +60,7 @@ pub fn serve(directory: PathBuf, controller: i32, helper: String) -> std::io::Re
             controller: Place::new(Node::controller()),
             dialer: Dialer::new(directory.clone()),
             archives: Archives::default(),
+            bytecode,
             helper,
             // A hop holds up to four descriptors, and workers and dials need their share.
             max_logins: (descriptors / 6).clamp(8, 512),

@@ -101,7 +101,7 @@ impl Attempt<'_> {
         };
         self.connected();
 
-        payload::deliver(&archive, link).await;
+        payload::deliver(&archive, self.walk.caller.bytecode, link).await;
         let operation = Operation::Module {
             payload: &archive.digest,
             name: &wrapper.name,

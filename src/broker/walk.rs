@@ -106,7 +106,7 @@ impl Walk<'_> {
         };
         let (node, caller) = (&stem.node, self.caller);
         let dial = async {
-            payload::deliver(archive, link).await;
+            payload::deliver(archive, caller.bytecode, link).await;
             let inherited = link.files.lock().await.clone();
             let request = caller.open(node, Operation::Offshoot { payload: &archive.digest, package });
             let process = link.open(&request, &[]).await?.started().await?.process;

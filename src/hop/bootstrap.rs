@@ -1,49 +1,15 @@
 //! Starts an agent: a short command on the far side reads the agent's code from stdin.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::greeting::Marker;
 use super::launch::{End, Launched, explain, silent, start};
 use super::shell::quote;
-use super::{Caller, Failure, Node, Way};
+use super::{Caller, Failure, Node, Way, bundle};
 use crate::process::{Input, Output};
 use crate::wire::message::{Command, Environment, Loan};
 use crate::wire::{Link, Peer, frame};
-
-macro_rules! sources {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../python/hopstack/_agent/", $name, ".py")))),*] };
-}
-
-/// The agent's code as a Python expression. Each file comes after those that it imports.
-static BUNDLE: LazyLock<String> = LazyLock::new(|| {
-    let [(_, loader), files @ ..] = sources![
-        "loader",
-        "wire",
-        "loop",
-        "streams",
-        "processes",
-        "tunnel",
-        "scratch",
-        "files",
-        "fingerprint",
-        "store",
-        "libraries",
-        "digests",
-        "task",
-        "rehearsal",
-        "deferred",
-        "generated",
-        "run_command",
-        "warmth",
-        "brief_stat",
-        "modules",
-        "main"
-    ];
-    let literal = |text: &str| serde_json::Value::from(text).to_string();
-    let files = files.map(|(name, source)| format!("{}:{}", literal(name), literal(source))).join(",");
-    format!("{loader}\nBundle({},{{{files}}},{{}})", literal(loader))
-});
 
 /// Valid in any Python, so that an old one can say so. Its arguments: a name for `ps`, the marker,
 /// the seconds after which it stops waiting for its code, and `LC_CTYPE`.
@@ -141,10 +107,7 @@ async fn start_agent(
         Some(relay) => {
             Input::Lend(frame::document(&Loan::Agent { compiled: relay.peer().dialect == dialect, patience }).into())
         }
-        None => {
-            let script = format!("{}.run({patience})", *BUNDLE);
-            Input::Data(format!("{:08}{script}", script.len()).into())
-        }
+        None => Input::Data(bundle::script(caller.bytecode, dialect, patience).await.into()),
     };
     greeting.process.send(code).await;
     let peer = Peer { label: label.clone(), dialect: dialect.into(), relay, patience: caller.patience };

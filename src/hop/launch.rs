@@ -14,6 +14,7 @@ use super::greeting::{Greeting, Marker};
 use super::shell::{quote, sh};
 use super::{Node, Way, attach};
 use crate::error::{Error, Result};
+use crate::payload::Bytecode;
 use crate::process::{Input, Output, Process, Terminal};
 use crate::route::{Escalation, Hop, Step};
 use crate::wire::Link;
@@ -38,6 +39,7 @@ pub trait Worker: Send + Sync {
 /// The request on whose behalf something is started.
 pub struct Caller<'a> {
     pub worker: &'a dyn Worker,
+    pub bytecode: &'a Bytecode,
     pub since: Instant,
     pub patience: Duration,
 }

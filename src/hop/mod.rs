@@ -2,6 +2,7 @@
 
 mod attach;
 mod bootstrap;
+mod bundle;
 mod greeting;
 mod launch;
 mod node;

@@ -1,12 +1,14 @@
 //! Ansible's module payloads: recognised, split into files by content hash, and delivered once.
 
 mod archive;
+mod bytecode;
 mod delivery;
 mod imports;
 mod reference;
 mod wrapper;
 
-pub use archive::{Archive, Archives};
+pub use archive::{Archive, Archives, File};
+pub use bytecode::Bytecode;
 pub use delivery::deliver;
 pub use imports::imports;
 pub use reference::restore;

@@ -10,16 +10,26 @@ from types import ModuleType
 PACKAGE = "_hopstack_agent"
 
 
+def received(sizes: list[int]) -> list[bytes]:
+    """The code that the controller has compiled. A Python without zlib can still relay."""
+    deflated = list(map(sys.stdin.buffer.read, sizes))
+    try:
+        import zlib
+    except ImportError:
+        return []
+    return [zlib.decompress(code, -15) for code in deflated]
+
+
 class Bundle:
     """The agent's own code. `sources` is in import order, and ends with `main`."""
 
-    def __init__(self, loader: str, sources: dict[str, str], compiled: dict[str, bytes]) -> None:
+    def __init__(self, loader: str, sources: dict[str, str], compiled: list[bytes]) -> None:
         self.loader = loader
         self.sources = sources
-        self.compiled = compiled or {
-            name: marshal.dumps(compile(source, f"<hopstack>/{name}.py", "exec", dont_inherit=True))
+        self.compiled = compiled or [
+            marshal.dumps(compile(source, f"<hopstack>/{name}.py", "exec", dont_inherit=True))
             for name, source in sources.items()
-        }
+        ]
 
     def script(self, with_compiled: bool, patience: float) -> bytes:
         """What starts another agent, as the bootstrap command reads it."""
@@ -28,7 +38,7 @@ class Bundle:
             rest = marshal.dumps((self.loader, self.sources, self.compiled))
             arguments = f"*marshal.loads(sys.stdin.buffer.read({len(rest)}))"
         else:
-            rest, arguments = b"", f"{self.loader!r}, {self.sources!r}, {{}}"
+            rest, arguments = b"", f"{self.loader!r}, {self.sources!r}, []"
         text = f"{self.loader}\nBundle({arguments}).run({patience})".encode()
         return b"%08d%s%s" % (len(text), text, rest)
 
@@ -36,7 +46,7 @@ class Bundle:
         gc.disable()
         package = sys.modules[PACKAGE] = ModuleType(PACKAGE)
         package.__path__ = []
-        for name, code in self.compiled.items():
+        for name, code in zip(self.sources, self.compiled):
             module = sys.modules[f"{PACKAGE}.{name}"] = ModuleType(f"{PACKAGE}.{name}")
             module.__package__ = PACKAGE
             setattr(package, name, module)

@@ -17,27 +17,31 @@ from . import wire
 NOWHERE = "/dev/null/ansible_payload.zip"
 
 
+def _inflated(data: memoryview) -> bytes:
+    import zlib
+
+    return zlib.decompress(data, -15)
+
+
 class File:
-    def __init__(self, name: str, deflated: bool, stored: memoryview, compiled: memoryview | bytes) -> None:
+    def __init__(self, name: str, deflated: bool, stored: memoryview, code: memoryview, is_code_deflated: bool) -> None:
         self.name = name
         self.deflated = deflated
         self.stored = stored
-        self.compiled = compiled
+        self.compiled: memoryview | bytes = b"" if is_code_deflated else code
+        self._deflated_code = code if is_code_deflated else None
         self._loaded: CodeType | None = None
 
     def source(self) -> bytes:
-        if not self.deflated:
-            return bytes(self.stored)
-        import zlib
-
-        return zlib.decompress(self.stored, -15)
+        return _inflated(self.stored) if self.deflated else bytes(self.stored)
 
     def compile(self) -> None:
         """An error is left for the import to raise, inside the module's own process."""
         if not self.compiled and self.name.endswith(".py"):
             with contextlib.suppress(Exception), warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                self.compiled = marshal.dumps(self._compile(NOWHERE))
+                given = self._deflated_code
+                self.compiled = _inflated(given) if given else marshal.dumps(self._compile(NOWHERE))
 
     def load(self) -> list[str]:
         """Keeps the code ready, so that no fork has to build it again. Returns the names that it uses."""
@@ -63,10 +67,10 @@ class Store:
     def receive(self, body: bytes) -> None:
         entries, blob = wire.split_document(body)
         start = 0
-        for digest, name, deflated, stored_size, compiled_size in entries:
+        for digest, name, deflated, stored_size, compiled_size, is_code_deflated in entries:
             middle = start + stored_size
             end = middle + compiled_size
-            self._files[digest] = File(name, deflated, blob[start:middle], blob[middle:end])
+            self._files[digest] = File(name, deflated, blob[start:middle], blob[middle:end], is_code_deflated)
             start = end
 
     def lend(self, digests: list[str], with_compiled: bool) -> bytes:
@@ -77,7 +81,7 @@ class Store:
             if with_compiled:
                 file.compile()
             compiled = file.compiled if with_compiled else b""
-            entries.append((digest, file.name, file.deflated, len(file.stored), len(compiled)))
+            entries.append((digest, file.name, file.deflated, len(file.stored), len(compiled), False))
             parts += [file.stored, compiled]
         return wire.frame(wire.FILES, 0, wire.document(entries), *parts)
 

@@ -8,9 +8,11 @@ import os
 import shlex
 import tempfile
 
+import ansible
 from ansible import constants as C
 
 from hopstack import _core, _process
+from hopstack._agent.store import NOWHERE
 
 _clients: dict[int, _core.Client] = {}
 
@@ -37,7 +39,8 @@ def client() -> _core.Client:
     if pid in _clients:
         return _clients[pid]
     exit_if_orphaned()
-    new = _core.Client(directory(), [*_process.command("broker", directory()), str(controller()), shlex.join(helper())])
+    arguments = (str(controller()), shlex.join(helper()), os.path.dirname(ansible.__path__[0]), NOWHERE)
+    new = _core.Client(directory(), [*_process.command("broker", directory()), *arguments])
     if pid != controller():
         _clients[pid] = new
     return new
