@@ -72,6 +72,7 @@ def test_a_module_can_use_what_the_agent_has_put_off(player):
     playbook = """
         - hosts: infra1
           gather_facts: false
+          vars: {ansible_remote_tmp: /tmp}
           tasks:
             - name: Through module_utils
               snippet:
@@ -97,7 +98,8 @@ def test_the_agent_leaves_out_what_no_module_has_used(player, core):
           tasks: [{name: Loaded, snippet: {value: list(sys.modules)}}]
     """
     [loaded] = record(player, playbook, core=core).values("Loaded")
-    assert "ansible.module_utils.basic" in loaded and not {"argparse", "logging", "shutil", "threading"} & set(loaded)
+    assert "ansible.module_utils.basic" in loaded
+    assert not {"argparse", "ast", "inspect", "logging", "shutil", "threading", "urllib.parse"} & set(loaded)
 
 
 @pytest.mark.parametrize("core", ["2.19", pytest.param("2.21", marks=pytest.mark.slow)])
@@ -105,6 +107,7 @@ def test_what_is_put_off_within_other_modules_works(player, core):
     playbook = """
         - hosts: infra1
           gather_facts: false
+          vars: {ansible_remote_tmp: /tmp}
           tasks:
             - name: Standard
               snippet:
@@ -114,6 +117,18 @@ def test_what_is_put_off_within_other_modules_works(player, core):
                   os.mkdir("in")
                   packed = [shutil.make_archive("all", kind, "in") for kind in ("bztar", "xztar")]
                 value: "[[*map(os.path.basename, packed)], urllib.parse.quote(' ')]"
+            - name: At hand
+              snippet:
+                code: |
+                  import abc, dataclasses, pathlib
+                  from ansible.module_utils.common._utils import get_all_subclasses
+                  from ansible.module_utils.common.validation import check_type_dict
+                  Base = abc.ABCMeta("Base", (), {"run": abc.abstractmethod(lambda self: 0)})
+                  kinds = [type("Vague", (Base,), {}), type("Sure", (Base,), {"run": None})]
+                  Own = dataclasses.make_dataclass("Own", [("count", int)])
+                value: >-
+                  [pathlib.Path("/a b").as_uri(), check_type_dict("{'a': 1}"), Own.__doc__,
+                   [kind.__name__ for kind in get_all_subclasses(Base, include_abstract=False)]]
             - name: Generated
               snippet:
                 code: |
@@ -130,6 +145,7 @@ def test_what_is_put_off_within_other_modules_works(player, core):
     """
     ours = same_as_stock(player, playbook, core=core)
     assert ours.values("Standard") == [[["all.tar.bz2", "all.tar.xz"], "%20"]]
+    assert ours.values("At hand") == [["file:///a%20b", {"a": 1}, "Own(count: int)", ["Sure"]]]
     [[is_equal, count, *texts]] = ours.values("Generated")
     assert is_equal and count == 1 and all(texts)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _thread
+import abc
 import contextlib
 import importlib
 import sys
@@ -11,16 +12,34 @@ from types import ModuleType
 from typing import Any, Iterator, Sequence
 
 # Importing one of these changes nothing outside itself.
-NAMES = "argparse decimal linecache logging platform shutil tempfile textwrap tokenize traceback".split()  # noqa: SIM905
+NAMES = ["argparse", "ast", "decimal", "inspect", "linecache", "logging", "pathlib", "platform", "shutil", "tempfile"]
+NAMES += ["textwrap", "tokenize", "traceback"]
 # What a standard module imports, and hardly uses. `shutil` only looks whether the codecs are there.
 _CODECS = ["bz2", "lzma"]
-_WITHIN = {"shutil": _CODECS, "subprocess": ["threading"], "tempfile": _CODECS}
-# All that `subprocess` uses of `threading`, which every fork would have to reset.
-_AT_HAND = {("threading", "Lock"): _thread.allocate_lock}
+_WITHIN = {"pathlib": ["urllib.parse"], "shutil": _CODECS, "subprocess": ["threading"], "tempfile": _CODECS}
 # `import` asks for these of a module that it finds in `sys.modules`.
 _PROBES = ("__spec__", "__path__")
 _PATH = tuple(sys.path)
 _path_lock = _thread.RLock()
+
+
+def _is_abstract(kind: Any) -> bool:
+    """Also for a class that is being made, whose abstract methods Python has not listed yet."""
+    if not isinstance(kind, type) or "__abstractmethods__" in vars(kind) or not isinstance(kind, abc.ABCMeta):
+        return isinstance(kind, type) and bool(getattr(kind, "__abstractmethods__", ()))
+    inherited = (name for base in kind.__bases__ for name in getattr(base, "__abstractmethods__", ()))
+    members = (*vars(kind).values(), *(getattr(kind, name, None) for name in inherited))
+    return any(getattr(member, "__isabstractmethod__", False) for member in members)
+
+
+# What is used of a module while others are being imported.
+_AT_HAND: dict[tuple[str, str], Any] = {
+    # Every fork would have to reset `threading`.
+    ("threading", "Lock"): _thread.allocate_lock,
+    ("inspect", "isabstract"): _is_abstract,
+    ("ast", "literal_eval"): lambda text: load("ast").literal_eval(text),
+    ("urllib.parse", "quote_from_bytes"): lambda *args: load("urllib.parse").quote_from_bytes(*args),
+}
 
 
 class _StandIn(ModuleType):
@@ -68,7 +87,11 @@ def load(name: str) -> Any:
 def stand_ins(names: Sequence[str] = NAMES) -> Iterator[None]:
     """Code imported in here gets stand-ins. A module's own `import`, which comes later, gets the real thing."""
     for name in names:
-        sys.modules.setdefault(name, _StandIn(name))
+        package, _, part = name.rpartition(".")
+        module = sys.modules.setdefault(name, _StandIn(name))
+        # A module may import only the package, and count on another's having imported the part.
+        if package:
+            setattr(importlib.import_module(package), part, module)
     try:
         yield
     finally:
