@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -156,15 +157,16 @@ class Inventory:
         found: dict[str, Any] = {}
         scopes = [(host, self._scope(host)) for host in hosts]
         options = option_variables(kind, plugin)
-        every_name = [name for _, names in options for name in names]
         set_by = {
             host: {
                 name
-                for name in every_name
-                if scope.variables.get(name) is not None and (host, name) not in self._filled_in
+                for name in filter(scope.variables.__contains__, _every_variable(kind, plugin))
+                if scope.variables[name] is not None and (host, name) not in self._filled_in
             }
             for host, scope in scopes
         }
+        if only_gaps and all(names <= set_by[None] for names in set_by.values()):
+            return found
         for option, names in options:
             for host, scope in scopes:
                 if not set_by[host].isdisjoint(names):
@@ -179,14 +181,15 @@ class Inventory:
         return self._keywords.get(name) not in (None, context.CLIARGS.get(name))
 
 
-_OPTION_VARIABLES: dict[tuple[str, str], list[tuple[str, list[str]]]] = {}
-
-
+@functools.cache
 def option_variables(kind: str, plugin: str) -> list[tuple[str, list[str]]]:
-    if (kind, plugin) not in _OPTION_VARIABLES:
-        _OPTION_VARIABLES[kind, plugin] = [
-            (option, [variable["name"] for variable in definition["vars"]])
-            for option, definition in C.config.get_configuration_definitions(kind, plugin).items()
-            if definition.get("vars")
-        ]
-    return _OPTION_VARIABLES[kind, plugin]
+    return [
+        (option, [variable["name"] for variable in definition["vars"]])
+        for option, definition in C.config.get_configuration_definitions(kind, plugin).items()
+        if definition.get("vars")
+    ]
+
+
+@functools.cache
+def _every_variable(kind: str, plugin: str) -> set[str]:
+    return {name for _, names in option_variables(kind, plugin) for name in names}

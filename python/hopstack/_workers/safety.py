@@ -25,7 +25,7 @@ REUSABLE, SPENT, SPENT_BY_ACTION = b"r", b"s", b"a"
 
 
 @functools.cache
-def _is_listed(name: str) -> bool:
+def is_listed(name: str) -> bool:
     patterns = (*SAFE, *(settings.value("safe_plugins") or ()))
     return any(fnmatch.fnmatchcase(name, pattern.strip()) for pattern in patterns)
 
@@ -33,7 +33,7 @@ def _is_listed(name: str) -> bool:
 def unknown_vars_plugins() -> list[str]:
     """Ansible asks a vars plugin about a task's host in the main process. A reused worker would ask its own copy."""
     names = vars_loader._plugin_instance_cache or ()
-    return [name for name in names if name != versions.VARS_PLUGIN and not _is_listed(name)]
+    return [name for name in names if name != versions.VARS_PLUGIN and not is_listed(name)]
 
 
 class Safety:
@@ -66,4 +66,4 @@ class Safety:
         # Other builtin connections, such as paramiko, keep their sockets in globals.
         if path.startswith(BUILTIN) and not path.startswith(f"{BUILTIN}plugins/connection"):
             return True
-        return _is_listed(found.resolved_fqcn)
+        return is_listed(found.resolved_fqcn)

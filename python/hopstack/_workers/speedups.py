@@ -12,6 +12,7 @@ from ansible.plugins.loader import action_loader, become_loader, connection_load
 
 from hopstack._plugins import settings, versions
 
+from . import safety
 from . import versions as worker_versions
 from .patches import Patches
 
@@ -54,6 +55,7 @@ def _preload() -> None:
     """Loads here, once, what every worker would otherwise load for itself."""
     for plugin in ("ssh", "local"):
         connection_loader.get(f"hopstack.core.{plugin}", class_only=True)
+        safety.is_listed(f"hopstack.core.{plugin}")
     shell_loader.get("sh", class_only=True)
     become_loader.get("sudo", class_only=True)
     action_loader.get("ansible.legacy.normal", class_only=True)

@@ -127,8 +127,14 @@ def packing_arguments() -> tuple[Any, ...]:
     return datetime.datetime.now(datetime.UTC), ExtensionManager()
 
 
-def origin_tag() -> Any:
-    return importlib.import_module("ansible._internal._datatag._tags").Origin if VERSION >= (2, 19) else None
+def tag_classes() -> tuple[Any, ...]:
+    """Of a value's tags as a whole, and of the two that most values have."""
+    if VERSION < (2, 19):
+        return ()
+    from ansible._internal._datatag._tags import Origin, TrustedAsTemplate
+    from ansible.module_utils._internal._datatag import _AnsibleTagsMapping
+
+    return _AnsibleTagsMapping, Origin, TrustedAsTemplate
 
 
 def lazy_containers() -> Any:

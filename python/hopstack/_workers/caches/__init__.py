@@ -11,7 +11,21 @@ from collections.abc import Callable
 from typing import Any
 
 from ..patches import Patches
-from . import archives, facts, jinja, keywords, options, payloads, plain, plugins, results, scopes, tags
+from . import (
+    archives,
+    facts,
+    jinja,
+    keywords,
+    options,
+    payloads,
+    placeholders,
+    plain,
+    plugins,
+    results,
+    scopes,
+    scripts,
+    tags,
+)
 from .shared import SharedCache
 
 
@@ -26,6 +40,7 @@ def install(patches: Patches) -> None:
     jinja.install(patches, shared)
     payloads.install(patches, shared)
     archives.install(patches)
+    scripts.install(patches, shared)
     results.install(patches)
     plugins.install(patches)
     options.install(patches)
@@ -34,5 +49,6 @@ def install(patches: Patches) -> None:
     tags.install(patches)
     scopes.install(patches)
     plain.install(patches)
+    placeholders.install(patches)
     # Pickling asks for these for each tag of each value in a task or a result.
     patches.wrap(dataclasses, "fields", _by_class)

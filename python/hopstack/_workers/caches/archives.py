@@ -9,6 +9,7 @@ import base64
 import dataclasses
 import functools
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -52,6 +53,11 @@ def _loader(load: Callable[[str], Any]) -> Any:
         return dataclasses.replace(module, zip_data=reference)
 
     return staticmethod(lambda path: load_reference(path) if ABRIDGED.get() else load(path))
+
+
+def file_named_in(script: bytes) -> bytes | None:
+    reference = re.search(rb"\nzip_data='@\d+,\d+,(.*)',", script)
+    return base64.b64decode(reference[1]) if reference else None
 
 
 def install(patches: Patches) -> None:

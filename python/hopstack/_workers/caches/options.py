@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ansible import constants as C
 from ansible.errors import AnsibleError
+from ansible.plugins.shell import ShellBase
 
 from ..patches import Patches
 
@@ -70,21 +71,23 @@ def _own_copy(value: Any) -> Any:
 
 
 def _setting_reader(original: Callable[..., Any]) -> Callable[..., Any]:
-    """For Ansible's own settings, where no variable overrides them."""
-    values: dict[tuple[Any, ...], Any] = {}
+    """For Ansible's own settings. A variable counts by its identity, since the setting gets its tags."""
+    values: dict[tuple[Any, ...], tuple[Any, list[Any]]] = {}
 
     def get_config_value(config: str, *args: Any, variables: Any = None, **kwargs: Any) -> Any:
         sources = None if args or kwargs else _sources(None, None, config)
-        if not sources or (variables and any(name in variables for name in sources.variables)):
-            return (
-                original(config, *args, variables=variables, **kwargs)
-                if variables
-                else original(config, *args, **kwargs)
-            )
-        key = (config, *_environment(sources))
-        if key not in values:
-            values[key] = original(config)
-        return _own_copy(values[key])
+        given = list(map(variables.get, sources.variables)) if sources and variables else []
+        if sources and all(value is None or isinstance(value, str | int) for value in given):
+            key = (config, *_environment(sources), *map(id, given))
+            if key not in values:
+                if len(values) >= MAX_ENTRIES:
+                    values.clear()
+                # The entry keeps the variables alive, so that no id is used again.
+                values[key] = original(config, variables=variables), given
+            return _own_copy(values[key][0])
+        return (
+            original(config, *args, variables=variables, **kwargs) if variables else original(config, *args, **kwargs)
+        )
 
     return get_config_value
 
@@ -136,6 +139,14 @@ def _resolver(original: Callable[..., Any]) -> Callable[..., Any]:
     return resolve
 
 
+def _normalizer(original: Callable[[Any], None]) -> Callable[[Any], None]:
+    def normalize_system_tmpdirs(shell: Any) -> None:
+        if not all(path.startswith("/") and not path.endswith("/") for path in shell.get_option("system_tmpdirs")):
+            original(shell)
+
+    return normalize_system_tmpdirs
+
+
 def install(patches: Patches) -> None:
     patches.wrap(C.config, "get_plugin_vars", _by_definitions, "plugin_type", "name")
     patches.wrap(C.config, "get_plugin_options_from_var", _by_definitions, "plugin_type", "name", "variable")
@@ -143,3 +154,4 @@ def install(patches: Patches) -> None:
         C.config, "get_plugin_options_and_origins", _resolver, "plugin_type", "name", "keys", "variables", "direct"
     )
     patches.wrap(C.config, "get_config_value", _setting_reader, "config")
+    patches.wrap(ShellBase, "_normalize_system_tmpdirs", _normalizer, "self")

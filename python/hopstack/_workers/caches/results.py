@@ -18,19 +18,32 @@ _NATIVE = frozenset((str, int, float, bool, type(None)))
 
 
 @functools.lru_cache(maxsize=4096)
-def _tag(kind: type, *values: Any) -> Any:
-    """A tag cannot change, so equal ones can be the same one."""
-    return kind(**{field.name: value for field, value in zip(dataclasses.fields(kind), values, strict=True)})
+def _tags(origin: tuple[Any, ...] | None, is_trusted: bool) -> Any:
+    """Ansible never changes a value's tags, so equal ones can be the same ones."""
+    mapping, origin_kind, trust_kind = versions.tag_classes()
+    tags = [origin_kind(**dict(zip(_names(origin_kind), origin, strict=True)))] if origin else []
+    return mapping((type(tag), tag) for tag in tags + [trust_kind()] * is_trusted)
+
+
+def _names(kind: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind)]
 
 
 @functools.cache
 def reducers() -> dict[type, Callable[[Any], Any]]:
     """For pickles that stay within the run."""
-    origin = versions.origin_tag()
-    if not origin:
+    if not versions.tag_classes():
         return {}
-    parts = operator.attrgetter("__class__", *(field.name for field in dataclasses.fields(origin)))
-    return {origin: lambda tag: (_tag, parts(tag))}
+    mapping, origin, trust = versions.tag_classes()
+    parts = operator.attrgetter(*_names(origin))
+    usual = {origin, trust}
+
+    def reduce(tags: Any) -> Any:
+        if not usual.issuperset(tags):
+            return mapping, (dict(tags),)
+        return _tags, (parts(tags[origin]) if origin in tags else None, trust in tags)
+
+    return {mapping: reduce}
 
 
 def _transformer(original: Callable[..., Any]) -> Callable[..., Any]:

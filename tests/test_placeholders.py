@@ -1,0 +1,55 @@
+"""A line with names in it renders as it does through Jinja."""
+
+import subprocess
+
+import pytest
+from harness import CORES, venv
+
+CODE = r"""
+import collections, itertools, pickle
+from multiprocessing.reduction import ForkingPickler
+from ansible._internal._datatag._tags import Origin, TrustedAsTemplate, VaultedValue
+from ansible._internal._templating._engine import TemplateEngine
+from ansible._internal._templating._jinja_bits import AnsibleEnvironment
+from ansible.module_utils._internal._datatag import AnsibleTagHelper
+from ansible.plugins.loader import init_plugin_loader
+from hopstack._workers import caches, patches
+init_plugin_loader()
+
+def trusted(value, line=1):
+    return AnsibleTagHelper.tag(value, [TrustedAsTemplate(), Origin(path="/play.yml", line_num=line)])
+
+def described(value):
+    return type(value), value, AnsibleTagHelper.tags(value)
+
+def render(template, variables):
+    try:
+        return described(TemplateEngine(variables=variables).template(trusted(template, 2)))
+    except Exception as error:
+        return type(error), str(error)
+
+secret = VaultedValue(ciphertext="00").tag("secret")
+values = [0, -7, trusted(3), True, 1.5, None, "", "text", "é\n", "a\r\nb", trusted("text"), trusted("{{ b }}"),
+          "{{ b }}", "#jinja2:", secret, b"bytes", [1], {"k": 1}]
+templates = ["{{ a }}", "{{a}}", " {{ a }}", "{{ a }}{{ b }}", "/x/{{ a }}.{{ a }} }} \\n é", "{{ a }}\n", "x\r{{ a }}",
+             "{{ a }}\x0c\x85", "{{- a }} ", "{{{ a }}", "{{ a }}{# c #}", "#jinja2:trim_blocks:False {{ a }}",
+             "x{{ missing }}", *("{{ %s }}" % name for name in "missing true None self not omit range if".split())]
+reserved = dict.fromkeys(("true", "None", "self", "not", "if"), "variable")
+scopes = [{"a": value, "b": "other", **reserved} for value in values]
+cases = list(itertools.product(templates, [*scopes, collections.ChainMap({"b": 1}, scopes[7])]))
+expected = list(itertools.starmap(render, cases))
+caches.install(patches.Patches())
+for case, wanted in zip(cases, expected):
+    assert render(*case) == wanted, (case, render(*case), wanted)
+
+for value in (*values, TrustedAsTemplate().tag("x"), Origin(description="here").tag("x"), trusted(secret)):
+    assert described(pickle.loads(ForkingPickler.dumps(value))) == described(value), value
+
+AnsibleEnvironment.from_string = None
+print(render("/{{ a }}/{{ b }}", scopes[1])[1])
+"""
+
+
+@pytest.mark.parametrize("core", [core for core in CORES if core != "2.18"])
+def test_values_types_tags_and_errors_are_equal_and_jinja_is_spared(core):
+    assert subprocess.check_output([venv(core) / "bin/python", "-c", CODE], text=True) == "/-7/other\n"

@@ -1,0 +1,44 @@
+"""A module's script that is filled in from the cache is the one that Ansible would have built."""
+
+import pytest
+from fixtures import record, same_as_stock
+
+CORES = ["2.19", "2.21"]
+
+
+@pytest.mark.parametrize("core", CORES)
+def test_each_call_has_its_own_arguments_and_settings(player, core):
+    playbook = r"""
+        - hosts: infra1
+          gather_facts: false
+          tasks:
+            - {name: Text, ping: {data: "{{ item }}"}, loop: [plain, "it's", "\"'\\\n", "é😀", "%s", "params='"]}
+            - name: Limits
+              command: sh -c "ulimit -n"
+              loop: [500, 600, "{{ '700' }}"]
+              vars: {ansible_python_module_rlimit_nofile: "{{ item }}"}
+            - {name: Lower, command: sh -c "ulimit -n", vars: {ansible_python_module_rlimit_nofile: 500}}
+            - {name: Higher, command: sh -c "ulimit -n", vars: {ansible_python_module_rlimit_nofile: 600}}
+            - {name: Stored, ping: , vars: {ansible_module_compression: ZIP_STORED}}
+            - {name: Fails to start, ping: , vars: {ansible_python_interpreter: /none}, ignore_errors: true}
+    """
+    ours = same_as_stock(player, playbook, "-f1", core=core, fallbacks="did not start")
+    assert [ours[name]["stdout"] for name in ("Lower", "Higher")] == ["500", "600"]
+    assert ours["Fails to start"]["rc"] == 127
+
+
+@pytest.mark.parametrize("core", CORES)
+def test_a_script_is_built_once_and_again_if_its_archive_is_gone(player, core):
+    playbook = """
+        - hosts: infra1
+          gather_facts: false
+          tasks:
+            - {name: Many, ping: , loop: [1, 2, 3, 4]}
+            - raw: rm -r {{ lookup('env', 'ANSIBLE_LOCAL_TEMP') }}/*/ansiballz_cache
+              delegate_to: localhost
+              connection: local
+            - {name: Left to a shell, ping: , environment: {"true; second": 2}}
+    """
+    ours = record(player, playbook, core=core, env={"ANSIBLE_DEBUG": 1}, fallbacks="only a shell")
+    assert ours["Left to a shell"]["ping"] == "pong"
+    assert [ours.run.output.count(f"ANSIBALLZ: {step} module") for step in ("Creating", "using cached")] == [2, 1]
