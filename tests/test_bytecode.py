@@ -1,11 +1,17 @@
 """A host compiles nothing where the controller's Python has the same bytecode, and everything where it has not."""
 
+import marshal
+import os
+import py_compile
 import subprocess
+import zlib
 
 import pytest
 from fixtures import record
-from harness import venv
+from harness import venv, wait_for
 from harness.faults import changed
+
+from hopstack._bytecode import compiled
 
 MAGIC = "import importlib.util as util; print(util.MAGIC_NUMBER.hex())"
 HOOK = "/usr/lib/python3/dist-packages/compiled.pth"
@@ -29,9 +35,9 @@ def test_the_controller_compiles_for_a_host_like_it(player, lab, core):
     own = subprocess.check_output([venv(core) / "bin/python", "-c", MAGIC], text=True)
     is_alike = own.strip() == lab.on("infra1", f"/usr/bin/python3 -c '{MAGIC}'").strip()
     with changed(lab, "infra1", f'echo "{WATCH}" >{HOOK}', f"rm {HOOK}"):
-        [[compiled, *names]] = record(player, PLAYBOOK, core=core).values("Compiled")
+        [[on_host, *names]] = record(player, PLAYBOOK, core=core).values("Compiled")
     assert names == ["/dev/null/ansible_payload.zip/ansible/module_utils/basic.py", "<hopstack>/task.py"]
-    assert compiled == [] if is_alike else set(names) < set(compiled)
+    assert on_host == [] if is_alike else set(names) < set(on_host)
 
 
 def test_a_file_that_differs_from_the_installed_one_is_compiled_from_its_own_text(player, tmp_path):
@@ -43,3 +49,18 @@ def test_a_file_that_differs_from_the_installed_one_is_compiled_from_its_own_tex
     )
     (tmp_path / "play.yml").write_text("[{hosts: infra1, gather_facts: false, tasks: [{name: Own, user_of_it: }]}]")
     assert record(player, tmp_path / "play.yml").values("Own") == ["own"]
+
+
+def test_an_edit_that_keeps_the_size_and_the_time_of_a_file_is_seen(tmp_path):
+    source = tmp_path / "edited.py"
+    source.write_text("WORD = 'old'")
+    before, cached = source.stat(), os.stat(py_compile.compile(source))
+
+    def edit():
+        source.write_text("WORD = 'new'")
+        os.utime(source, ns=(before.st_atime_ns, before.st_mtime_ns))
+        return source.stat().st_ctime_ns > cached.st_mtime_ns
+
+    wait_for(edit)
+    packed = compiled(str(tmp_path), "/root", source.name, False, source.read_bytes())
+    assert "new" in marshal.loads(zlib.decompress(packed, -zlib.MAX_WBITS)).co_consts

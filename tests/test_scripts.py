@@ -42,3 +42,26 @@ def test_a_script_is_built_once_and_again_if_its_archive_is_gone(player, core):
     ours = record(player, playbook, core=core, env={"ANSIBLE_DEBUG": 1}, fallbacks="only a shell")
     assert ours["Left to a shell"]["ping"] == "pong"
     assert [ours.run.output.count(f"ANSIBALLZ: {step} module") for step in ("Creating", "using cached")] == [2, 1]
+
+
+def test_an_interpreter_that_changes_while_a_script_is_built_misleads_no_later_task(player, tmp_path):
+    playbook = """
+        - hosts: infra1
+          gather_facts: false
+          vars: {python: "/usr/bin{{ '/' * item }}python3", count: "{{ files }}/{{ item }}"}
+          tasks:
+            - ping:
+              loop: &turns [1, 2, 3, 4, 5, 6, 7, 8]
+              ignore_errors: true
+              vars:
+                asked: "{{ lookup('pipe', 'echo >>' ~ count ~ '; wc -l <' ~ count) }}"
+                ansible_python_interpreter: "{{ python if asked | int <= item else '/none' }}"
+            - {name: Later, ping: , loop: *turns, vars: {ansible_python_interpreter: "{{ python }}"}}
+    """
+    ours = record(player, playbook, "-e", f"files={tmp_path}", fallbacks="did not start")
+    assert [result["ping"] for result in ours["Later"]["results"]] == ["pong"] * 8
+
+
+def test_an_unknown_compression_is_warned_of(play):
+    playbook = "- {hosts: infra1, gather_facts: false, tasks: [{ping: , vars: {ansible_module_compression: ZIP}}]}\n"
+    assert "Bad module compression string" in play(playbook).output

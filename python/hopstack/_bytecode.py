@@ -8,16 +8,21 @@ import zlib
 from importlib.machinery import SourceFileLoader
 from types import CodeType
 
+_external = sys.modules["_frozen_importlib_external"]
 # As an agent reports its own (`src/hop/bootstrap.rs`).
-DIALECT = f"{sys.modules['_frozen_importlib_external'].MAGIC_NUMBER.hex()}-{sys.flags.optimize}"
+DIALECT = f"{_external.MAGIC_NUMBER.hex()}-{sys.flags.optimize}"
 # Where the agent's own files claim to be.
 OWN = "<hopstack>/"
 
 
 def _installed(path: str, source: bytes) -> CodeType | None:
     """The code of a file on the controller that has this very content. As a rule, pip has compiled it."""
-    loader = SourceFileLoader("payload", path)
-    return loader.get_code("payload") if os.path.isfile(path) and loader.get_data(path) == source else None
+    loader, cached = SourceFileLoader("payload", path), _external.cache_from_source(path)
+    if not os.path.isfile(path) or loader.get_data(path) != source:
+        return None
+    # Python itself goes by the size and by `st_mtime` in whole seconds, which an edit may leave as they were.
+    is_stale = os.path.isfile(cached) and os.stat(path).st_ctime_ns > os.stat(cached).st_mtime_ns
+    return None if is_stale else loader.get_code("payload")
 
 
 def compiled(packages: str, root: str, name: str, deflated: bool, stored: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""The script of one of ansible-core's modules, but for its arguments. It is without its archive (`archives.py`)."""
+"""The script of one of ansible-core's modules, without its arguments or its archive (`archives.py`)."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import functools
 import json
 import os
 import pickle
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -64,11 +65,17 @@ def _builder(shared: SharedCache, original: Callable[..., Any]) -> Callable[...,
         open_files = setting("PYTHON_MODULE_RLIMIT_NOFILE")
         if not isinstance(open_files, int) or any(setting(name) is not None for name in extensions):
             return None
-        key = ascii([*map(request.get, _DECISIVE), open_files, _shebang(request)])
+        # Ansible warns of any other compression.
+        if not hasattr(zipfile, str(request.get("module_compression"))):
+            return None
+        shebang = _shebang(request)
+        key = ascii([*map(request.get, _DECISIVE), open_files, shebang])
         if key not in forms:
             pickled = shared.get(b"script " + key.encode(), lambda: pickle.dumps(_build_form(original, request)))
             forms[key] = pickle.loads(pickled)
-        return forms[key]
+        form = forms[key]
+        # An interpreter that is a template may have had another value by the time that the form was built.
+        return form if form and form.module.shebang == shebang else None
 
     def modify_module(**request: Any) -> Any:
         form = form_for(request) if ABRIDGED.get() and request["module_path"].startswith(BUILTIN) else None
