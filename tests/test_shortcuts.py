@@ -141,7 +141,7 @@ def test_what_is_put_off_within_other_modules_works(player, core):
                   one, other = (WarningSummary(event=Event(msg="text")) for _ in range(2))
                   wrong = [lambda: Event(msg=1), lambda: WarningSummary(event=1), lambda: setattr(one, "event", 1)]
                   module.warn("a warning")
-                value: "[one == other, len({one, other}), repr(one), Event.__doc__, *map(refused, wrong)]"
+                value: "[one == other, len({one, other}), repr(one), Event.__doc__, *map(refused, [Event, *wrong])]"
     """
     ours = same_as_stock(player, playbook, core=core)
     assert ours.values("Standard") == [[["all.tar.bz2", "all.tar.xz"], "%20"]]

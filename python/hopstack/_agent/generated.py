@@ -14,7 +14,11 @@ VALIDATION = "ansible.module_utils._internal._dataclass_validation"
 
 
 def _method_later(create: Callable[..., Any], name: str, *parts: Any, **context: Any) -> Any:
-    real = functools.lru_cache(maxsize=1)(lambda: create(name, *parts, **context))
+    @functools.lru_cache(maxsize=1)
+    def real() -> Any:
+        function = create(name, *parts, **context)
+        function.__qualname__ = method.__qualname__
+        return function
 
     def method(*args: Any, **kwargs: Any) -> Any:
         return real()(*args, **kwargs)
