@@ -74,6 +74,15 @@ def broken_engines(lab: Lab, engines: list[str], core: str) -> list[str]:
     return broken
 
 
+def converge(lab: Lab, playbook: Path, args: list[str], core: str, env: dict[str, str]) -> None:
+    """A failure ends the benchmark. It is not the fault of the engine whose turn it is."""
+    try:
+        measure(lab, playbook, args, "hopstack", core, env)
+    except AssertionError as error:
+        complain(f"{core} converging {playbook.stem}", error)
+        sys.exit(1)
+
+
 def time_row(lab: Lab, row: Row, engines: list[str], core: str, rounds: int) -> dict[str, Cell]:
     lab.up(*row.size)
     cells = {engine: Cell() for engine in engines}
@@ -85,10 +94,11 @@ def time_row(lab: Lab, row: Row, engines: list[str], core: str, rounds: int) -> 
             env = settings(lab, engine, row.forks)
             # The template holds `ansible_host`, which differs in Mitogen's inventory.
             if converged_for != env["INVENTORY"]:
-                measure(lab, PLAYBOOKS / row.playbook, args, "hopstack", core, env)
-                converged_for = env["INVENTORY"]
+                converge(lab, PLAYBOOKS / row.playbook, args, core, env)
+            converged_for = None
             sample = measure(lab, PLAYBOOKS / row.playbook, args, engine, core, env)
             assert sample.changed == row.changes, f"{sample.changed} tasks made a change, and not {row.changes}"
+            converged_for = env["INVENTORY"]
             return sample
 
         for turn in range(rounds):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import Lab, Player, wait_for
+from harness.lab import OUR_PROCESSES
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,9 @@ def measure(lab: Lab, playbook: Path, args: list[str], engine: str, core: str, e
 
 
 def hang_up(lab: Lab) -> None:
-    """End the lab's ssh control masters, so that every run starts with no connection."""
+    """End the lab's ssh control masters, so that every run starts with no connection and nothing else running."""
     masters = f"ssh: {lab.dir}/control/"
     for pid in lab.processes(masters):
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGTERM)
-    wait_for(lambda: not lab.processes(masters))
+    wait_for(lambda: not lab.processes(masters, *OUR_PROCESSES))
