@@ -10,7 +10,6 @@ import pytest
 from fixtures import record
 from harness import venv, wait_for
 from harness.faults import changed
-
 from hopstack._bytecode import compiled
 
 MAGIC = "import importlib.util as util; print(util.MAGIC_NUMBER.hex())"

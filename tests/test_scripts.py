@@ -50,7 +50,8 @@ def test_an_interpreter_that_changes_while_a_script_is_built_misleads_no_later_t
           gather_facts: false
           vars: {python: "/usr/bin{{ '/' * item }}python3", count: "{{ files }}/{{ item }}"}
           tasks:
-            - ping:
+            - name: Fails where the interpreter has changed
+              ping:
               loop: &turns [1, 2, 3, 4, 5, 6, 7, 8]
               ignore_errors: true
               vars:
