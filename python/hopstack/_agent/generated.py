@@ -32,11 +32,10 @@ def _validation_later(inject: Callable[..., None], kind: Any, *options: Any) -> 
         inject(kind, *options)
         kind.__post_init__(instance)
 
-    # A class that has a field is sure to get this method.
-    if any("ClassVar" not in str(annotation) for annotation in vars(kind).get("__annotations__", {}).values()):
+    # Any other class has nothing to validate, and gets no method.
+    has_field = any("ClassVar" not in str(annotation) for annotation in getattr(kind, "__annotations__", {}).values())
+    if has_field or hasattr(kind, "_post_validate"):
         kind.__post_init__ = validate
-    else:
-        inject(kind, *options)
 
 
 class _Inspect:

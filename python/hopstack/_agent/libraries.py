@@ -17,8 +17,11 @@ NEVER_WARM = frozenset(
 )
 
 
-def imported() -> list[str]:
-    """The third-party modules in this process, if they are worth keeping warm."""
+def imported(inherited: int) -> list[str]:
+    """The third-party modules in this fork, if they are worth keeping warm. It began with `inherited` modules."""
+    # To look at each would copy a page for most of them.
+    if len(sys.modules) - inherited < WORTH_WARMING:
+        return []
     names = [
         name
         for name, module in list(sys.modules.items())

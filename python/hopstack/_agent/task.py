@@ -21,6 +21,7 @@ BUFFERED = frozenset((io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom))
 
 def run(request: dict[str, Any], params: bytes, root: str, report: bool) -> int:
     report_pipe = os.fstat(REPORT_FD) if report else None
+    inherited = len(sys.modules)
     try:
         _enter(request, root)
         _call(request["name"], request["profile"], params, root)
@@ -37,7 +38,7 @@ def run(request: dict[str, Any], params: bytes, root: str, report: bool) -> int:
     with contextlib.suppress(OSError):
         # The module may have closed the descriptor and opened a file of its own there.
         if report_pipe and os.path.samestat(report_pipe, os.fstat(REPORT_FD)):
-            os.write(REPORT_FD, " ".join(libraries.imported()).encode())
+            os.write(REPORT_FD, " ".join(libraries.imported(inherited)).encode())
     return code or 0
 
 
