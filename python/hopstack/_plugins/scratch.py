@@ -11,6 +11,8 @@ from .commands import Built
 SMALL_FILE = 128 * 1024
 # Marks a directory as one that a later agent may sweep (`_agent/scratch.py`).
 SUFFIX = ".hopstack"
+_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
+_ECHOED_PATH = re.compile(r"=\"` echo (/[\w./@+-]+) `\" \)$", re.ASCII)
 
 
 class Scratch:
@@ -24,10 +26,8 @@ class Scratch:
         name = built.keywords.get("basefile")
         if not name or not name.startswith("ansible-tmp-") or built.keywords.get("mode", 0o700) != 0o700:
             return None
-        command = re.sub(
-            r"\$(\w+)|\$\{(\w+)\}", lambda used: expansions.get(f"${used[1] or used[2]}", used[0]), built.command
-        )
-        found = re.search(r"=\"` echo (/[\w./@+-]+) `\" \)$", command, re.ASCII)
+        command = _VARIABLE.sub(lambda used: expansions.get(f"${used[1] or used[2]}", used[0]), built.command)
+        found = _ECHOED_PATH.search(command)
         if not found or not found[1].endswith(f"/{name}"):
             return None
         path = found[1] + SUFFIX

@@ -23,6 +23,7 @@ UNUSED = ("_ansible_tmpdir", "_ansible_remote_tmp")
 ARGUMENTS = frozenset((*ECHOED, "state", "recurse", "force", "unsafe_writes"))
 KEYS = frozenset(("path", "changed", "diff", "invocation", "state", "uid", "gid", "owner", "group", "mode", "size"))
 DEFAULTS = (None, False, True, "file", "%Y%m%d%H%M.%S")
+OCTAL = re.compile("[0-7]{1,5}")
 
 _forms: dict[str, Fields] = {}
 
@@ -30,7 +31,7 @@ _forms: dict[str, Fields] = {}
 def _asks_for_nothing(arguments: Fields, found: Fields) -> bool:
     given = {name: value for name, value in arguments.items() if value is not None and not name.startswith("_ansible_")}
     mode = given.get("mode", found["mode"])
-    if isinstance(mode, str) and re.fullmatch("[0-7]{1,5}", mode):
+    if isinstance(mode, str) and OCTAL.fullmatch(mode):
         mode = int(mode, 8)
     return (
         ARGUMENTS.issuperset(given)

@@ -13,6 +13,7 @@ from .. import versions
 from ..patches import Patches
 
 _PLACEHOLDER = re.compile(r"\{\{ *([A-Za-z_]\w*) *\}\}", re.ASCII)
+_MORE_SYNTAX = re.compile(r"^#|[{\r]")
 # Jinja does not take these for variables.
 _RESERVED = frozenset(("true", "false", "none", "True", "False", "None", "not", "self"))
 
@@ -21,7 +22,7 @@ _RESERVED = frozenset(("true", "false", "none", "True", "False", "None", "not", 
 def _pieces(template: str) -> list[str] | None:
     """Text and names in turn."""
     pieces = _PLACEHOLDER.split(template)
-    is_simple = pieces[1:] and not re.search(r"^#|[{\r]", "".join(pieces)) and _RESERVED.isdisjoint(pieces[1::2])
+    is_simple = pieces[1:] and not _MORE_SYNTAX.search("".join(pieces)) and _RESERVED.isdisjoint(pieces[1::2])
     return pieces if is_simple else None
 
 

@@ -17,6 +17,7 @@ from ..patches import Patches
 from ..safety import BUILTIN
 
 ACTIONS = f"{BUILTIN}plugins/action"
+_ANY_EXTENSION = re.compile(r"\w+\.\*")
 
 display = Display()
 
@@ -72,7 +73,7 @@ def _by_stem(directory: str) -> dict[str, list[str]]:
 def _iglob(pattern: str) -> Iterator[str]:
     """Ansible looks among its own actions for each module's name, in each worker."""
     directory, name = os.path.split(pattern)
-    if directory == ACTIONS and re.fullmatch(r"\w+\.\*", name):
+    if directory == ACTIONS and _ANY_EXTENSION.fullmatch(name):
         return iter(_by_stem(directory).get(name[:-2], ()))
     return glob.iglob(pattern)
 
