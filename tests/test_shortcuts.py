@@ -188,6 +188,19 @@ def test_deprecated_variables_warn_as_under_stock(play, core):
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)
+def test_a_callback_sees_the_internal_keys_that_stock_shows_it(player, core):
+    playbook = """
+        - hosts: infra1
+          gather_facts: false
+          vars: {inner: {_ansible_own: 1, _ansible_no_log: false, own: _ansible_text}}
+          tasks:
+            - {name: Nested, debug: {msg: [["{{ inner }}"], {2: "{{ item }}"}, null]}, loop: ["{{ inner }}"]}
+            - {name: Returned, snippet: {value: "[[{'_ansible_own': 1, 'own': 2}]]"}}
+    """
+    assert same_as_stock(player, playbook, core=core).values("Returned")[0][0][0]["own"] == 2
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
 def test_every_builtin_module_is_packed_with_the_same_files(core):
     code = """
 import io, pathlib, zipfile, ansible

@@ -5,10 +5,11 @@ from __future__ import annotations
 import dataclasses
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Container, MutableMapping, MutableSequence
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
+from ansible.executor import task_result
 from ansible.utils import vars as variables
 
 from .. import versions
@@ -63,8 +64,28 @@ def _transformer(original: Callable[..., Any]) -> Callable[..., Any]:
     return transform_to_native_types
 
 
+def _stripper(original: Callable[..., Any]) -> Callable[..., Any]:
+    """Until 2.21, Ansible asks two abstract classes about every number and text in a result."""
+
+    def strip_internal_keys(dirty: Any, exceptions: Container[str] = ()) -> Any:
+        if type(dirty) not in (dict, list):
+            return original(dirty, exceptions)
+        if type(dirty) is dict:
+            for key in [key for key in dirty if isinstance(key, str) and key.startswith("_ansible_")]:
+                if key not in exceptions:
+                    del dirty[key]
+        for part in dirty.values() if type(dirty) is dict else dirty:
+            if type(part) not in _NATIVE and isinstance(part, (dict, list, MutableMapping, MutableSequence)):
+                strip_internal_keys(part, exceptions)
+        return dirty
+
+    return strip_internal_keys
+
+
 def install(patches: Patches) -> None:
     for kind, reducer in reducers().items():
         patches.enter(ForkingPickler._extra_reducers, kind, reducer)  # type: ignore[attr-defined]
     if hasattr(variables, "transform_to_native_types"):
         patches.wrap(variables, "transform_to_native_types", _transformer, "value", "redact")
+    if hasattr(task_result, "strip_internal_keys"):
+        patches.wrap(task_result, "strip_internal_keys", _stripper, "dirty", "exceptions")
