@@ -1,4 +1,4 @@
-"""A line with names in it renders as it does through Jinja."""
+"""A line with names in it, or a name by itself, gives what it does through Jinja."""
 
 import subprocess
 
@@ -22,21 +22,24 @@ def trusted(value, line=1):
 def described(value):
     return type(value), value, AnsibleTagHelper.tags(value)
 
-def render(template, variables):
+def render(method, source, variables):
     try:
-        return described(TemplateEngine(variables=variables).template(trusted(template, 2)))
+        return described(getattr(TemplateEngine(variables=variables), method)(trusted(source, 2)))
     except Exception as error:
         return type(error), str(error)
 
 secret = VaultedValue(ciphertext="00").tag("secret")
-values = [0, -7, trusted(3), True, 1.5, None, "", "text", "é\n", "a\r\nb", trusted("text"), trusted("{{ b }}"),
+values = [0, -7, trusted(3), True, False, 1.5, None, "", "text", "é\n", "a\r\nb", trusted("text"), trusted("{{ b }}"),
           "{{ b }}", "#jinja2:", secret, b"bytes", [1], {"k": 1}]
 templates = ["{{ a }}", "{{a}}", " {{ a }}", "{{ a }}{{ b }}", "/x/{{ a }}.{{ a }} }} \\n é", "{{ a }}\n", "x\r{{ a }}",
              "{{ a }}\x0c\x85", "{{- a }} ", "{{{ a }}", "{{ a }}{# c #}", "#jinja2:trim_blocks:False {{ a }}",
              "x{{ missing }}", *("{{ %s }}" % name for name in "missing true None self not omit range if".split())]
 reserved = dict.fromkeys(("true", "None", "self", "not", "if"), "variable")
 scopes = [{"a": value, "b": "other", **reserved} for value in values]
-cases = list(itertools.product(templates, [*scopes, collections.ChainMap({"b": 1}, scopes[7])]))
+scopes.append(collections.ChainMap({"b": 1}, scopes[8]))
+expressions = [" a", "a\n", "a.k", "not a", "é", "", *"a missing true None self not omit range if".split()]
+cases = [*itertools.product(["template"], templates, scopes),
+         *itertools.product(["evaluate_expression", "evaluate_conditional"], expressions, scopes)]
 expected = list(itertools.starmap(render, cases))
 caches.install(patches.Patches())
 for case, wanted in zip(cases, expected):
@@ -45,11 +48,11 @@ for case, wanted in zip(cases, expected):
 for value in (*values, TrustedAsTemplate().tag("x"), Origin(description="here").tag("x"), trusted(secret)):
     assert described(pickle.loads(ForkingPickler.dumps(value))) == described(value), value
 
-AnsibleEnvironment.from_string = None
-print(render("/{{ a }}/{{ b }}", scopes[1])[1])
+AnsibleEnvironment.from_string = AnsibleEnvironment.compile_expression = None
+print(render("template", "/{{ a }}/{{ b }}", scopes[1])[1], render("evaluate_conditional", "a", scopes[3])[1])
 """
 
 
 @pytest.mark.parametrize("core", [core for core in CORES if core != "2.18"])
 def test_values_types_tags_and_errors_are_equal_and_jinja_is_spared(core):
-    assert subprocess.check_output([venv(core) / "bin/python", "-c", CODE], text=True) == "/-7/other\n"
+    assert subprocess.check_output([venv(core) / "bin/python", "-c", CODE], text=True) == "/-7/other True\n"

@@ -1,4 +1,4 @@
-"""A shorter way for the commonest template, from 2.19 on: one line with names in it, whose values need no work."""
+"""Spares Jinja, from 2.19 on, a line with names in it and an expression that is a name, if the values need no work."""
 
 from __future__ import annotations
 
@@ -58,9 +58,29 @@ def _compiler(usual: Any, original: Callable[..., Any]) -> Callable[..., Any]:
     return compile_template
 
 
+def _expression_compiler(original: Callable[..., Any]) -> Callable[..., Any]:
+    """For a condition such as `when: enabled` and, from 2.21 on, the label of each loop item."""
+
+    def compile_expression(templar: Any, expression: str, options: Any) -> Any:
+        if not (expression.isascii() and expression.isidentifier()) or expression in _RESERVED:
+            return original(templar, expression, options)
+
+        def evaluate(variables: Any) -> Any:
+            value = variables.get(expression) if _holds_raw_values(variables) else None
+            if type(value) is bool or _is_plain(value):
+                return value
+            return original(templar, expression, options)(variables)
+
+        return evaluate
+
+    return compile_expression
+
+
 def install(patches: Patches) -> None:
     engine = sys.modules.get("ansible._internal._templating._engine")
     # An extension may rewrite any source.
     if engine and not engine._TemplateConfig.jinja_extensions:
         compiler = functools.partial(_compiler, engine.TemplateOptions.DEFAULT.overrides)
         patches.wrap(engine.TemplateEngine, "_compile_template", compiler, "self", "template", "options")
+        parameters = ("self", "expression", "options")
+        patches.wrap(engine.TemplateEngine, "_compile_expression", _expression_compiler, *parameters)
