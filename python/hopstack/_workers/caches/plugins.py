@@ -16,7 +16,7 @@ from ansible.utils.display import Display
 from ..patches import Patches
 from ..safety import BUILTIN
 
-ACTIONS = f"{BUILTIN}plugins/action"
+LISTED = (f"{BUILTIN}plugins/action", f"{BUILTIN}modules")
 _ANY_EXTENSION = re.compile(r"\w+\.\*")
 
 display = Display()
@@ -71,9 +71,9 @@ def _by_stem(directory: str) -> dict[str, list[str]]:
 
 
 def _iglob(pattern: str) -> Iterator[str]:
-    """Ansible looks among its own actions for each module's name, in each worker."""
+    """Ansible looks among its own actions and modules for each module's name, in each worker."""
     directory, name = os.path.split(pattern)
-    if directory == ACTIONS and _ANY_EXTENSION.fullmatch(name):
+    if directory in LISTED and _ANY_EXTENSION.fullmatch(name):
         return iter(_by_stem(directory).get(name[:-2], ()))
     return glob.iglob(pattern)
 
@@ -83,4 +83,5 @@ def install(patches: Patches) -> None:
     patches.wrap(PluginLoader, "find_plugin_with_context", _finder, *parameters)
     patches.wrap(connection_loader, "all", _lister)
     patches.override(plugin_loader, "glob", iglob=_iglob)
-    _by_stem(ACTIONS)
+    for directory in LISTED:
+        _by_stem(directory)
