@@ -100,6 +100,42 @@ def test_the_agent_leaves_out_what_no_module_has_used(player, core):
     [loaded] = record(player, playbook, core=core).values("Loaded")
     assert "ansible.module_utils.basic" in loaded
     assert not {"argparse", "ast", "inspect", "logging", "shutil", "threading", "urllib.parse"} & set(loaded)
+    assert not {"encodings.idna", "pathlib", "socket"} & set(loaded)
+
+
+@pytest.mark.parametrize("core", ["2.19", "2.21"])
+def test_what_importing_module_utils_does_besides_is_there_when_it_is_needed(player, core):
+    playbook = """
+        - hosts: infra1
+          gather_facts: false
+          tasks:
+            - name: Packages
+              snippet:
+                code: import encodings, urllib
+                value: "[encodings.idna.ToASCII('é').decode(), urllib.parse.quote(' ')]"
+            - name: Callers
+              snippet:
+                code: |
+                  from ansible.module_utils import basic
+                  from ansible.module_utils._internal._deprecator import _path_as_plugininfo
+                  module.deprecate("old", version="9.0")
+                  paths = [basic.__file__, basic.__file__.replace("module_utils", "modules"), "/elsewhere.py"]
+                value: "[repr(_path_as_plugininfo(path)) for path in paths]"
+            - &lookup
+              name: Imported by the fork
+              snippet:
+                code: |
+                  import importlib.util
+                  importlib.util.find_spec("socket")
+                  from socket import getaddrinfo
+                value: "[getaddrinfo('127.0.0.1', type('Port', (int,), {})(22))[0][4], type(getaddrinfo).__name__]"
+            - {name: Makes the agent import it, wait_for: {path: /}}
+            - {<<: *lookup, name: Imported by the agent}
+    """
+    ours = same_as_stock(player, playbook, core=core, ignore=["elapsed"])
+    for name in ("Imported by the fork", "Imported by the agent"):
+        assert ours.values(name) == [[["127.0.0.1", 22], "GetAddrInfoPatch"]]
+    assert "ansible.builtin.basic" in ours.values("Callers")[0][1]
 
 
 @pytest.mark.parametrize("core", ["2.19", pytest.param("2.21", marks=pytest.mark.slow)])

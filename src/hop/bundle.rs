@@ -36,6 +36,7 @@ static BUNDLE: LazyLock<Bundle> = LazyLock::new(|| {
         "rehearsal",
         "deferred",
         "generated",
+        "side_effects",
         "run_command",
         "warmth",
         "brief_stat",

@@ -7,9 +7,10 @@ import abc
 import contextlib
 import importlib
 import sys
+from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from types import ModuleType
-from typing import Any, Iterator, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
 # Importing one of these changes nothing outside itself.
 NAMES = ["argparse", "ast", "decimal", "inspect", "linecache", "logging", "pathlib", "platform", "shutil", "tempfile"]
@@ -17,8 +18,8 @@ NAMES += ["textwrap", "tokenize", "traceback"]
 # What a standard module imports, and hardly uses. `shutil` only looks whether the codecs are there.
 _CODECS = ["bz2", "lzma"]
 _WITHIN = {"pathlib": ["urllib.parse"], "shutil": _CODECS, "subprocess": ["threading"], "tempfile": _CODECS}
-# `import` asks for these of a module that it finds in `sys.modules`.
-_PROBES = ("__spec__", "__path__")
+# `import` asks for these of a module that it finds in `sys.modules`, and `abc` of one in a class's body.
+_PROBES = ("__spec__", "__path__", "__isabstractmethod__")
 _PATH = tuple(sys.path)
 _path_lock = _thread.RLock()
 
@@ -33,7 +34,7 @@ def _is_abstract(kind: Any) -> bool:
 
 
 # What is used of a module while others are being imported.
-_AT_HAND: dict[tuple[str, str], Any] = {
+AT_HAND: dict[tuple[str, str], Any] = {
     # Every fork would have to reset `threading`.
     ("threading", "Lock"): _thread.allocate_lock,
     ("inspect", "isabstract"): _is_abstract,
@@ -49,7 +50,7 @@ class _StandIn(ModuleType):
         module = _name_of(self)
         if name in _PROBES and sys.modules.get(module) is self:
             raise AttributeError(name)
-        return _AT_HAND.get((module, name)) or getattr(load(module), name)
+        return AT_HAND.get((module, name)) or getattr(load(module), name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         setattr(load(_name_of(self)), name, value)
@@ -81,6 +82,34 @@ def load(name: str) -> Any:
                 return importlib.import_module(name)
         finally:
             sys.path = changed
+
+
+class _Watcher:
+    def __init__(self, name: str, action: Callable[[], None]) -> None:
+        self._name = name
+        self._action = action
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, _PATH) if name == self._name else None
+        if spec and spec.loader:
+            execute = spec.loader.exec_module
+
+            def exec_module(module: ModuleType) -> None:
+                execute(module)
+                # The modules of a zip file share their loader.
+                if module.__name__ == name:
+                    self._action()
+
+            spec.loader.exec_module = exec_module  # type: ignore[method-assign]
+        return spec
+
+
+def after_import(name: str, action: Callable[[], None]) -> None:
+    """Calls `action` as soon as this standard module is there, before whoever imports it can use it."""
+    if name in sys.modules:
+        action()
+    else:
+        sys.meta_path.insert(0, _Watcher(name, action))
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ import importlib
 import sys
 from typing import Iterable, Iterator
 
-from . import deferred, generated, run_command
+from . import deferred, generated, run_command, side_effects
 from .rehearsal import rehearse
 from .store import File, Importer
 
@@ -100,6 +100,7 @@ class Warmth:
             with deferred.stand_ins(), contextlib.ExitStack() as stack:
                 if self._importer.file_of(generated.VALIDATION):
                     stack.enter_context(generated.put_off())
+                    side_effects.import_without()
                 for name in names:
                     if self._importer.file_of(name):
                         importlib.import_module(name)
