@@ -129,12 +129,22 @@ def test_what_importing_module_utils_does_besides_is_there_when_it_is_needed(pla
                   importlib.util.find_spec("socket")
                   from socket import getaddrinfo
                 value: "[getaddrinfo('127.0.0.1', type('Port', (int,), {})(22))[0][4], type(getaddrinfo).__name__]"
+            - name: With another path, and twice
+              snippet:
+                code: |
+                  path, sys.path = sys.path, []
+                  import socket as first
+                  sys.path = path
+                  del sys.modules["socket"]
+                  import socket as second
+                value: "[type(socket.getaddrinfo).__name__ for socket in (first, second)]"
             - {name: Makes the agent import it, wait_for: {path: /}}
             - {<<: *lookup, name: Imported by the agent}
     """
     ours = same_as_stock(player, playbook, core=core, ignore=["elapsed"])
     for name in ("Imported by the fork", "Imported by the agent"):
         assert ours.values(name) == [[["127.0.0.1", 22], "GetAddrInfoPatch"]]
+    assert ours.values("With another path, and twice") == [["GetAddrInfoPatch", "function"]]
     assert "ansible.builtin.basic" in ours.values("Callers")[0][1]
 
 

@@ -68,39 +68,48 @@ def _withdraw(name: str) -> None:
         del sys.modules[name]
 
 
+@contextlib.contextmanager
+def _first_path() -> Iterator[None]:
+    """Under Ansible's wrapper these imports come before a module can change the path."""
+    with _path_lock:
+        changed, sys.path = sys.path, list(_PATH)
+        try:
+            yield
+        finally:
+            sys.path = changed
+
+
 def load(name: str) -> Any:
     """The real standard module."""
     _withdraw(name)
     if name in sys.modules:
         return importlib.import_module(name)
-    # Under Ansible's wrapper this import comes before a module can change the path.
-    with _path_lock:
-        changed, sys.path = sys.path, list(_PATH)
-        try:
-            within = [inner for inner in _WITHIN.get(name, ()) if inner not in _CODECS or find_spec(f"_{inner}")]
-            with stand_ins(within):
-                return importlib.import_module(name)
-        finally:
-            sys.path = changed
+    with _first_path():
+        within = [inner for inner in _WITHIN.get(name, ()) if inner not in _CODECS or find_spec(f"_{inner}")]
+        with stand_ins(within):
+            return importlib.import_module(name)
 
 
 class _Watcher:
+    """A finder that has `action` follow the first import of one module."""
+
     def __init__(self, name: str, action: Callable[[], None]) -> None:
-        self._name = name
+        self._name: str | None = name
         self._action = action
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, _PATH) if name == self._name else None
         if spec and spec.loader:
-            execute = spec.loader.exec_module
+            # The modules of a zip file share their loader.
+            loader, spec.loader = spec.loader, load("copy").copy(spec.loader)
 
             def exec_module(module: ModuleType) -> None:
-                execute(module)
-                # The modules of a zip file share their loader.
-                if module.__name__ == name:
+                with _first_path():
+                    loader.exec_module(module)
                     self._action()
+                self._name = None
 
-            spec.loader.exec_module = exec_module  # type: ignore[method-assign]
+            spec.loader.exec_module = exec_module
         return spec
 
 

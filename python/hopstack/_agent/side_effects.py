@@ -12,6 +12,7 @@ from . import deferred
 
 SOCKET_PATCH = "ansible.module_utils._internal._patches._socket_patch"
 DEPRECATOR = "ansible.module_utils._internal._deprecator"
+FILES = (SOCKET_PATCH, DEPRECATOR)
 # The effects would import these too, and a module may count on finding them in their packages.
 BROUGHT_ALONG = ("encodings.idna", "urllib.parse")
 
@@ -29,7 +30,7 @@ def _socket_patched_on_import() -> Iterator[None]:
 
 
 def import_without() -> None:
-    """Imports the two files that have these effects. `pathlib` must have its stand-in."""
+    """Imports `FILES`, and puts their effects off. `pathlib` must have its stand-in."""
     # The directory only ever goes to `relative_to`, which takes text too.
     deferred.AT_HAND["pathlib", "Path"] = lambda path: SimpleNamespace(parent=os.path.dirname(path))
     try:

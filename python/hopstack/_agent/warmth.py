@@ -100,6 +100,7 @@ class Warmth:
             with deferred.stand_ins(), contextlib.ExitStack() as stack:
                 if self._importer.file_of(generated.VALIDATION):
                     stack.enter_context(generated.put_off())
+                if all(map(self._importer.file_of, side_effects.FILES)):
                     side_effects.import_without()
                 for name in names:
                     if self._importer.file_of(name):
@@ -115,5 +116,5 @@ class Warmth:
         cold = [file for file in files if file and file.name not in self._files]
         if len(cold) <= MAX_LOADED_FILES:
             for name in WARM_IF_USED.intersection(NEEDS.get(name, name) for file in cold for name in file.load()):
-                with contextlib.suppress(ImportError):
+                with contextlib.suppress(Exception):
                     deferred.load(name)
