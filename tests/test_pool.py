@@ -104,6 +104,16 @@ def test_a_worker_is_reused_only_after_safe_plugins(play, tmp_path, safe, expect
     assert ("count is not in safe_plugins" in result.output) == (not safe)
 
 
+def test_the_action_that_has_config_templates_name_is_safe_without_a_setting(play, tmp_path):
+    action = "collections/ansible_collections/openstack/config_template/plugins/action/config_template.py"
+    files = {
+        action: COUNTERS["action_plugins/count.py"],
+        "play.yml": "[{hosts: all, gather_facts: false, tasks: [ping: , openstack.config_template.config_template: ]}]",
+    }
+    result = play(write(tmp_path, files), "-vvv", "-f1", inventory=LOCAL)
+    assert re.findall(r'"runs": (\d)', result.output) == ["1", "2", "3", "4"]
+
+
 @pytest.mark.parametrize("strategy", ["linear", "free", "host_pinned"])
 def test_forks_and_throttle_bound_what_runs_at_once(play, tmp_path, strategy):
     # Each call waits until `width` are running, so it fails if fewer do, and reports if more do.
