@@ -65,6 +65,32 @@ def test_a_worker_finds_a_module_that_a_task_has_written(play, tmp_path, core):
     assert '"word": "found"' in result.output and counts(result) == (3, 1)
 
 
+@pytest.mark.parametrize("core", ["2.19", "2.21"])
+def test_what_an_action_says_when_it_is_imported_is_no_part_of_a_result(play, tmp_path, core):
+    files = {
+        "action_plugins/old.py": """
+            from ansible.plugins.action import ActionBase
+            from ansible.utils.display import Display
+            Display().warning("imported")
+            class ActionModule(ActionBase):
+                def run(self, tmp=None, task_vars=None):
+                    return {}
+            """,
+        "play.yml": """
+            - hosts: h1
+              gather_facts: false
+              tasks:
+                - ping:
+                - {old: , register: result}
+                - assert: {that: "'warnings' not in result"}
+            """,
+    }
+    playbook = write(tmp_path, files)
+    for mode in ("stock", "hopstack"):
+        result = play(playbook, inventory=LOCAL, core=core, mode=mode, env={"HOPSTACK_SAFE_PLUGINS": "old"})
+        assert result.output.count("[WARNING]: imported") == 1
+
+
 COUNTERS = {
     "action_plugins/count.py": """
         from ansible.plugins.action import ActionBase
