@@ -81,6 +81,8 @@ def test_options_from_variables_and_ssh_config(lab, play, mode, tmp_path):
         changed(lab, "localhost", f"ip addr add {address}", f"ip addr del {address}"),
     ):
         play(LANDS, mode=mode, inventory=bare(rows).replace("\n", "\r\n"))
+        # The connections close just after the run, and one of them needs the address for that.
+        lab.wait_until_clean(30)
     assert (tmp_path / "wrapped").exists()
 
 
