@@ -87,8 +87,9 @@ def test_what_an_action_says_when_it_is_imported_is_no_part_of_a_result(play, tm
     }
     playbook = write(tmp_path, files)
     for mode in ("stock", "hopstack"):
-        result = play(playbook, inventory=LOCAL, core=core, mode=mode, env={"HOPSTACK_SAFE_PLUGINS": "old"})
+        result = play(playbook, "-vvv", inventory=LOCAL, core=core, mode=mode, env={"HOPSTACK_SAFE_PLUGINS": "old"})
         assert result.output.count("[WARNING]: imported") == 1
+    assert counts(result) == (3, 2)
 
 
 COUNTERS = {

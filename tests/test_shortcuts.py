@@ -139,11 +139,13 @@ def test_what_importing_module_utils_does_besides_is_there_when_it_is_needed(pla
                   import socket as second
                 value: "[type(socket.getaddrinfo).__name__ for socket in (first, second)]"
             - {name: Makes the agent import it, wait_for: {path: /}}
+            - {name: Warm, snippet: {value: "'socket' in sys.modules"}}
             - {<<: *lookup, name: Imported by the agent}
     """
     ours = same_as_stock(player, playbook, core=core, ignore=["elapsed"])
     for name in ("Imported by the fork", "Imported by the agent"):
         assert ours.values(name) == [[["127.0.0.1", 22], "GetAddrInfoPatch"]]
+    assert ours.values("Warm") == [True]
     assert ours.values("With another path, and twice") == [["GetAddrInfoPatch", "function"]]
     assert "ansible.builtin.basic" in ours.values("Callers")[0][1]
 
