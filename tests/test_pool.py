@@ -65,29 +65,45 @@ def test_a_worker_finds_a_module_that_a_task_has_written(play, tmp_path, core):
     assert '"word": "found"' in result.output and counts(result) == (3, 1)
 
 
+NOISY = """
+    from ansible.plugins.action import ActionBase
+    from ansible.plugins.lookup import LookupBase
+    from ansible.utils.display import Display
+    Display().warning("imported")
+    class ActionModule(ActionBase):
+        run = lambda self, tmp=None, task_vars=None: {}
+    class LookupModule(LookupBase):
+        run = lambda self, terms, variables=None: ["found"]
+    class FilterModule:
+        filters = tests = lambda self: {"old": lambda value: True}
+    TestModule = FilterModule
+    """
+# The main process renders a task's name, and so imports the plugin before the task starts.
+USES = {
+    "action": "acme.set.old: ",
+    "lookup": """name: &text "{{ lookup('acme.set.old') }}", debug: {msg: *text}""",
+    "filter": 'name: &text "{{ 1 | acme.set.old }}", debug: {msg: *text}',
+    "test": 'name: &text "{{ 1 is acme.set.old }}", debug: {msg: *text}',
+}
+
+
 @pytest.mark.parametrize("core", ["2.19", "2.21"])
-def test_what_an_action_says_when_it_is_imported_is_no_part_of_a_result(play, tmp_path, core):
+@pytest.mark.parametrize("kind", USES)
+def test_what_a_plugin_says_when_it_is_imported_is_no_part_of_a_result(play, tmp_path, kind, core):
     files = {
-        "action_plugins/old.py": """
-            from ansible.plugins.action import ActionBase
-            from ansible.utils.display import Display
-            Display().warning("imported")
-            class ActionModule(ActionBase):
-                def run(self, tmp=None, task_vars=None):
-                    return {}
-            """,
-        "play.yml": """
+        f"collections/ansible_collections/acme/set/plugins/{kind}/old.py": NOISY,
+        "play.yml": f"""
             - hosts: h1
               gather_facts: false
               tasks:
                 - ping:
-                - {old: , register: result}
-                - assert: {that: "'warnings' not in result"}
+                - {{{USES[kind]}, register: result}}
+                - assert: {{that: "'warnings' not in result"}}
             """,
     }
-    playbook = write(tmp_path, files)
+    playbook, env = write(tmp_path, files), {"HOPSTACK_SAFE_PLUGINS": "acme.*"}
     for mode in ("stock", "hopstack"):
-        result = play(playbook, "-vvv", inventory=LOCAL, core=core, mode=mode, env={"HOPSTACK_SAFE_PLUGINS": "old"})
+        result = play(playbook, "-vvv", inventory=LOCAL, core=core, mode=mode, env=env)
         assert result.output.count("[WARNING]: imported") == 1
     assert counts(result) == (3, 2)
 

@@ -12,7 +12,7 @@ from ansible.inventory.data import InventoryData
 from ansible.inventory.group import Group
 from ansible.inventory.host import Host
 from ansible.inventory.manager import InventoryManager
-from ansible.plugins.loader import action_loader, get_all_plugin_loaders, vars_loader
+from ansible.plugins.loader import get_all_plugin_loaders, vars_loader
 from ansible.vars.plugins import _prime_vars_loader
 
 from . import shipping, versions
@@ -77,10 +77,11 @@ class Journal:
     def _read_ground(self) -> tuple[Any, ...]:
         directories = sum(len(plugin_loader._extra_dirs) for plugin_loader in self._plugin_loaders)
         variables = dict(self._variables._extra_vars), dict(self._play.vars), len(self._play._group_actions)
-        # An older worker would import such an action again, and its warnings would then be in a task's result.
-        actions = [path for path in action_loader._module_cache if not path.startswith(BUILTIN)]
+        # An older worker would import such a plugin again, and its warnings would then be in a task's result.
+        imported = itertools.chain.from_iterable(plugin_loader._module_cache for plugin_loader in self._plugin_loaders)
+        plugins = [path for path in imported if not path.startswith(BUILTIN)]
         environment = dict(os.environ._data)  # type: ignore[attr-defined]
-        return self._inventory_changes, directories, self._loader.get_basedir(), variables, actions, environment
+        return self._inventory_changes, directories, self._loader.get_basedir(), variables, plugins, environment
 
     def ground_has_moved(self) -> bool:
         """Whether something has changed that no entry can express, so that every worker has to be replaced."""
