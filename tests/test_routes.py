@@ -1,6 +1,9 @@
 """Stacks of hops, and the forms of a via."""
 
+from contextlib import ExitStack
+
 from harness import ROOT
+from harness.faults import during, kill, sleepers
 from harness.scenes import (
     CONTROLLER,
     LANDS,
@@ -100,6 +103,21 @@ def test_one_connection_and_one_session_for_a_login(lab, play, mode):
     with sshd(lab, "infra1", "MaxSessions=1") as logged:
         play(tasks("infra1*", text), "-e", "ansible_port=2222", mode=mode)
         assert (logged("Accepted publickey"), logged("Starting session")) == (1, 1)
+
+
+def test_logins_and_attaches_start_side_by_side(lab, start):
+    """Each is held up until all of its kind have begun."""
+    attach = '#!/bin/sh\nsleep 6002\nexec /usr/bin/lxc-attach "$@"'
+    with ExitStack() as stack:
+        for host in ("infra1", "infra2"):
+            stack.enter_context(file(lab, host, "/etc/ssh/sshrc", "sleep 6001"))
+            stack.enter_context(file(lab, host, "/usr/local/bin/lxc-attach", attach, "755"))
+        stack.callback(lambda: kill([*sleepers(lab, 6001), *sleepers(lab, 6002)]))
+        run = start(tasks("infra*-svc*", "- ping:"), "-T", 120)
+        for seconds, count in ((6001, 2), (6002, 6)):
+            during(run, lambda seconds=seconds, count=count: len(sleepers(lab, seconds)) == count)
+            kill(sleepers(lab, seconds))
+        assert len(run.finish().check().modules) == 6
 
 
 def test_site_on_a_mitogen_inventory(lab, play):
