@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import pytest
 from harness import CORES
-from harness.generated import HOSTS, Generator
+from harness.generated import HOSTS, LOCAL, Generator
 
 
 def cases():
@@ -29,7 +29,22 @@ def stored(path):
 
 @pytest.mark.parametrize(("seed", "cache", "core", "strategy"), list(cases()))
 def test_same_events(play, tmp_path, seed, cache, core, strategy):
-    playbook = Generator(seed, tmp_path, in_step=strategy == "linear").write(length=12)
+    compare(play, tmp_path, seed, cache, core, strategy, LOCAL)
+
+
+@pytest.mark.parametrize(("seed", "core"), [(16, "2.21"), pytest.param(17, "2.19", marks=pytest.mark.slow)])
+def test_same_events_over_ssh(lab, play, tmp_path, seed, core):
+    connection = f"""
+        ansible_host="10.213.0.{{{{ 11 + number | int % 2 }}}}"
+        ansible_user="{{{{ 'root' if number | int < 3 else 'deploy' }}}}"
+        ansible_ssh_private_key_file={lab.key}
+        ansible_python_interpreter=/usr/bin/python3
+    """
+    compare(play, tmp_path, seed, "jsonfile", core, "linear", connection)
+
+
+def compare(play, tmp_path, seed, cache, core, strategy, connection):
+    playbook = Generator(seed, tmp_path, in_step=strategy == "linear").write(12, connection)
     seen = {}
     for mode, collection in (("stock", "ansible.builtin"), ("hopstack", "hopstack.core")):
         facts, log = tmp_path / f"{mode}-facts", tmp_path / f"{mode}-events"

@@ -14,6 +14,8 @@ three number=3
 two number=2
 four beta="{{ inventory_hostname }}-templated" number=4
 [all:vars]
+"""
+LOCAL = """
 ansible_connection=local
 ansible_python_interpreter="{{ ansible_playbook_python }}"
 """
@@ -63,14 +65,15 @@ class Generator:
         self.count = 0
         self.kinds = []
 
-    def write(self, length) -> Path:
+    def write(self, length, connection=LOCAL) -> Path:
+        """`connection` is the inventory's lines of variables for all hosts."""
         handler = {"name": "handler", "set_fact": {"handled": "{{ handled | default(0) | int + 1 }}"}}
         play = {"gather_subset": ["!all", "!min", "platform"], "vars": {"gamma": "play"}, "handlers": [handler]}
         plays = [
             {"hosts": "odd:even", **play, "tasks": self.tasks(length, depth=2)},
             {"hosts": "all", "serial": 3, **play, "tasks": self.tasks(length // 6, depth=1)},
         ]
-        self.file("inventory.ini", INVENTORY)
+        self.file("inventory.ini", INVENTORY + connection)
         self.file("callback_plugins/recorder.py", RECORDER)
         self.file("host_vars/two.yml", {"delta": "host_vars"})
         return self.file("playbook.yml", plays)
@@ -148,7 +151,8 @@ class Generator:
         return {"set_fact": {self.name(): self.value()}, **delegate}
 
     def flat_delegated_command(self):
-        return {"command": f"echo {self.value()}", "register": "result", "delegate_to": self.random.choice(HOSTS)}
+        where = {"shell": f"echo $(id -un)@$(hostname) {self.value()}"}
+        return {**where, "register": "result", "delegate_to": self.random.choice(HOSTS)}
 
     def flat_include_vars(self):
         return {"include_vars": str(self.file(f"{self.unique()}.yml", {self.name(): self.unique() + "{{ number }}"}))}
