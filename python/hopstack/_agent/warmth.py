@@ -96,6 +96,9 @@ class Warmth:
             sys.meta_path.insert(0, self._importer)
             run_command.speed_up()
         self._importer.files = files
+        names = [name for name in names if name not in sys.modules and self._importer.file_of(name)]
+        if not names:
+            return
         try:
             with deferred.stand_ins(), contextlib.ExitStack() as stack:
                 if self._importer.file_of(generated.VALIDATION):
@@ -103,8 +106,7 @@ class Warmth:
                 if all(map(self._importer.file_of, side_effects.FILES)):
                     side_effects.import_without()
                 for name in names:
-                    if self._importer.file_of(name):
-                        importlib.import_module(name)
+                    importlib.import_module(name)
         except (Exception, SystemExit):
             # Such as a Python too old for this ansible-core. The module meets it again, and reports it.
             _forget_ansible()
