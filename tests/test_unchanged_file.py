@@ -60,6 +60,8 @@ def test_file_is_spared_only_where_it_would_change_nothing(player, directory, co
         *copies("Checked", *same, check_mode=True),
         *copies("With a diff", *same, diff=True),
         *copies("Forced", *same, arguments={"force": "yes"}),
+        *copies("As its owner", *[["k", "app"]] * 3, become=True, become_user="app"),
+        *copies("Fails as its owner", ["k", "root"], become=True, become_user="app", ignore_errors=True),
         *copies("Left", ["c"], ["d"], ["a", 0], ["a", None, None, "u=rw,go=r"], ["a", None, None, "0o644"]),
         *copies("With a context", ["a"], ["a"], arguments={"seuser": "system_u"}),
         *copies("Unsafe", ["a"], environment={"ANSIBLE_UNSAFE_WRITES": "1"}),
@@ -72,6 +74,7 @@ def test_file_is_spared_only_where_it_would_change_nothing(player, directory, co
     calls = calls_of_file(ours)
     # The first call of each kind shows the form of the result.
     assert [calls[task] for task in ("Spared", "Checked", "With a diff", "Forced")] == [1, 1, 1, 1]
+    assert calls["As its owner"] == 0 and calls["Fails as its owner"] == 1
     assert [calls[task] for task in ("Left", "With a context", "Changes", "Would change", "Fails")] == [5, 2, 4, 3, 3]
     assert changes(ours, "Changes") + changes(ours, "Would change") == [True] * 7
 
