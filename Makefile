@@ -5,6 +5,7 @@
 # make bench          time the workloads beside Mitogen
 # make bench-ironic   time openstacksdk calls to a real Ironic beside stock Ansible
 # make bench-resolve  time the route resolver in a small and a large inventory
+# make bench-stream   time the stream of a large file beside OpenSSH
 # make fuzz           fuzz the decoders for a minute
 # make scale          run the largest sizes that the docs state, and check their bounds
 # make conformance    run ansible-core's integration tests under stock ssh and under hopstack
