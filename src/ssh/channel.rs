@@ -27,8 +27,8 @@ pub const PATIENCE: Duration = Duration::from_secs(3);
 /// What an entry of the backlog costs besides its data.
 const OVERHEAD: usize = 128;
 /// russh encrypts all that is queued in one go, and keeps a buffer of that size for as long as the
-/// connection lives. So input goes to it in pieces of this size, and it gets a turn after each.
-const PIECE: usize = 16 << 10;
+/// connection lives. So input goes to it in pieces of sshd's largest packet, and it gets a turn after each.
+const PIECE: usize = 32 << 10;
 
 pub struct Request {
     pub command: Vec<u8>,
