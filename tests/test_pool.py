@@ -257,6 +257,39 @@ def test_one_worker_sees_what_each_fork_would(play, tmp_path, core):
         play(write(tmp_path / mode, files), "-f1", inventory=LOCAL, mode=mode, env=env, core=core)
 
 
+@pytest.mark.parametrize("core", EVERY_CORE)
+def test_facts_that_another_run_stores_are_seen_where_a_fork_would(play, tmp_path, core):
+    files = {
+        "play.yml": """
+            - hosts: h1, h2
+              serial: 1
+              gather_facts: false
+              tasks:
+                - when: inventory_hostname == 'h1'
+                  block:
+                    - &show {debug: {msg: "sees {{ hostvars.h1.word | d('-') }} {{ hostvars.h2.word | d('-') }}"}}
+                    - command: &store ansible -i {{ inventory_file }} all -m set_fact -a 'cacheable=yes word={{ new }}'
+                      vars: {new: a}
+                    - *show
+                    - {command: *store, vars: {new: b}}
+                    - *show
+                    # The main process reads the facts of h2 for this name, and keeps them.
+                    - {name: "{{ hostvars.h2.word }}", command: *store, vars: {new: c}}
+                    - *show
+                - meta: clear_facts
+                - {command: *store, vars: {new: d}}
+                - *show
+            """,
+    }
+    seen = {}
+    for mode in ("stock", "hopstack"):
+        env = {"ANSIBLE_CACHE_PLUGIN": "jsonfile", "ANSIBLE_CACHE_PLUGIN_CONNECTION": tmp_path / f"facts-{mode}"}
+        result = play(write(tmp_path, files), "-f1", inventory=LOCAL, mode=mode, env=env, core=core)
+        seen[mode] = re.findall(r'"msg": "sees (.) (.)"', result.output)
+    assert seen["hopstack"] == seen["stock"]
+    assert "".join(second for _, second in seen["stock"]) == "-abbbd"
+
+
 @pytest.mark.parametrize(("safe", "expected"), [("", (8, 8)), ("stamp", (8, 1))], ids=["unknown", "safe"])
 def test_an_unknown_vars_plugin_is_asked_in_the_main_process(play, tmp_path, safe, expected):
     files = {

@@ -15,7 +15,7 @@ from ansible.inventory.manager import InventoryManager
 from ansible.plugins.loader import get_all_plugin_loaders, vars_loader
 from ansible.vars.plugins import _prime_vars_loader
 
-from . import shipping, versions
+from . import fact_cache, shipping, versions
 from .patches import Patches
 from .safety import BUILTIN
 
@@ -47,18 +47,23 @@ class Journal:
         self._play, self._variables, self._loader = play, variable_manager, loader
         self._plugin_loaders = [plugin_loader for _, plugin_loader in get_all_plugin_loaders()]
         self._changed: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
-        self._inventory_changes = 0
+        self._moves = 0
         self._sent: dict[str, Any] = {}
         # The latest entry for each list, which is all that a new worker needs.
         self.lists: dict[str, Entry] = {}
         self._disk = [(cache, len(cache)) for cache in disk_caches(loader)]
+        self._holdings = fact_cache.Holdings(variable_manager)
         self._ground = self._read_ground()
 
         def note(store: str, host: str, names: Iterable[str] = ()) -> None:
             self._changed[store, host].update(dict.fromkeys(names))
 
         patches.after(variable_manager, "set_host_facts", lambda host, facts: note(FACTS, host))
-        patches.after(variable_manager, "clear_facts", lambda hostname: note(FACTS, hostname))
+        if fact_cache.is_stored():
+            # From then on a fork reads what is stored, past the copy that an older worker has.
+            patches.after(variable_manager, "clear_facts", self._move_ground)
+        else:
+            patches.after(variable_manager, "clear_facts", lambda hostname: note(FACTS, hostname))
         patches.after(
             variable_manager, "set_host_variable", lambda host, varname, value: note("_vars_cache", host, [varname])
         )
@@ -69,19 +74,20 @@ class Journal:
         )
         for owner, methods in INVENTORY_CHANGES:
             for method in methods:
-                patches.after(owner, method, self._note_inventory_change)
+                patches.after(owner, method, self._move_ground)
 
-    def _note_inventory_change(self, *_: Any, **__: Any) -> None:
-        self._inventory_changes += 1
+    def _move_ground(self, *_: Any, **__: Any) -> None:
+        self._moves += 1
 
     def _read_ground(self) -> tuple[Any, ...]:
         directories = sum(len(plugin_loader._extra_dirs) for plugin_loader in self._plugin_loaders)
         variables = dict(self._variables._extra_vars), dict(self._play.vars), len(self._play._group_actions)
         # An older worker would import such a plugin again, and its warnings would then be in a task's result.
-        imported = itertools.chain.from_iterable(plugin_loader._module_cache for plugin_loader in self._plugin_loaders)
-        plugins = [path for path in imported if not path.startswith(BUILTIN)]
+        # A callback may be importing one in the results thread, so each cache is copied in one step.
+        imported = [list(plugin_loader._module_cache) for plugin_loader in self._plugin_loaders]
+        plugins = [path for paths in imported for path in paths if not path.startswith(BUILTIN)]
         environment = dict(os.environ._data)  # type: ignore[attr-defined]
-        return self._inventory_changes, directories, self._loader.get_basedir(), variables, plugins, environment
+        return self._moves, directories, self._loader.get_basedir(), variables, plugins, environment
 
     def ground_has_moved(self) -> bool:
         """Whether something has changed that no entry can express, so that every worker has to be replaced."""
@@ -91,6 +97,7 @@ class Journal:
     def take(self, lists: dict[str, list[Any]]) -> list[Entry]:
         """The entries since the last call. `lists` are sent when they differ from last time."""
         changed, self._changed = self._changed, defaultdict(dict)
+        changed.update(((FACTS, host), {}) for host in self._holdings.new_hosts())
         dumps = self.shipper.dumps
         entries = [(store, host, dumps(self._read(store, host, names))) for (store, host), names in changed.items()]
         for number, (cache, sent) in enumerate(self._disk):
@@ -108,5 +115,4 @@ class Journal:
     def _read(self, store: str, host: str, names: Iterable[str]) -> Any:
         if store != FACTS:
             return {name: getattr(self._variables, store)[host][name] for name in names}
-        cache = getattr(*versions.fact_cache_holder(self._variables))
-        return cache.get(host) if cache.contains(host) else None
+        return self._holdings.facts(host)

@@ -2,56 +2,15 @@
 
 from __future__ import annotations
 
-import builtins
 import pickle
 from collections import defaultdict
 from typing import Any
 
-from ansible import constants as C
 from ansible.plugins.loader import get_all_plugin_loaders, vars_loader
 
-from . import shipping, versions
+from . import fact_cache, shipping, versions
 from .journal import FACTS, Entry, disk_caches
 from .safety import BUILTIN
-
-
-class FactOverlay:
-    """Stands before a worker's fact cache, which Ansible writes in the main process alone."""
-
-    def __init__(self, cache: Any) -> None:
-        self._cache = cache
-        self.newer: dict[str, Any] = {}
-        # The main process holds the facts of these hosts too. Those of any other are read again for each job.
-        self.in_play: builtins.set[str] = set()
-        self._read = getattr(cache, "_cache", {})
-        self._read_at_fork = len(self._read)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._cache, name)
-
-    def contains(self, host: str) -> bool:
-        return self.newer[host] is not None if host in self.newer else bool(self._cache.contains(host))
-
-    def get(self, host: str) -> Any:
-        if host not in self.newer:
-            if host not in self.in_play:
-                return self._cache.get(host)
-            self.newer[host] = self._cache.get(host)
-        if self.newer[host] is None:
-            raise KeyError(host)
-        return self.newer[host]
-
-    def set(self, host: str, facts: Any) -> None:
-        self._cache.set(host, facts)
-        self.newer[host] = facts
-
-    def delete(self, host: str) -> None:
-        self._cache.delete(host)
-        self.newer[host] = None
-
-    def forget_reads(self) -> None:
-        while len(self._read) > self._read_at_fork:
-            self._read.popitem()
 
 
 class Replica:
@@ -66,10 +25,7 @@ class Replica:
         # The directories that each plugin loader has listed, and will not list again.
         self._listed = [(plugins, set(plugins._searched_paths)) for _, plugins in get_all_plugin_loaders()]
         self._waiting: defaultdict[str, list[Entry]] = defaultdict(list)
-        holder, attribute = versions.fact_cache_holder(variable_manager)
-        self._facts = FactOverlay(getattr(holder, attribute))
-        setattr(holder, attribute, self._facts)
-        self._has_stored_facts = C.CACHE_PLUGIN not in ("memory", "ansible.builtin.memory")
+        self._facts = fact_cache.Overlay(variable_manager)
         # Other hosts' variables, not rendered, and the names of those that hold for this job alone.
         self._hostvars: dict[str, dict[str, Any]] = {}
         self._fleeting: list[str] = []
@@ -88,8 +44,6 @@ class Replica:
                 self._fleeting += self._hostvars
             elif kind == "list":
                 self.lists[subject] = pickle.loads(data)
-                if subject == "hosts_all":
-                    self._facts.in_play.update(self.lists[subject])
             else:
                 self._waiting[subject].append(entry)
                 self._hostvars.pop(subject, None)
@@ -122,6 +76,6 @@ class Replica:
         if is_hostvars:
             self._hostvars[host.name] = dict(variables)
             has_read_files = any(len(cache) != len(original) for cache, original in self._disk)
-            if has_read_files or (self._has_stored_facts and host.name not in self._facts.in_play):
+            if has_read_files or not self._facts.is_settled(host.name):
                 self._fleeting.append(host.name)
         return variables

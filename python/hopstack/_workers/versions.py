@@ -51,6 +51,11 @@ def fact_cache_holder(variable_manager: Any) -> tuple[Any, str]:
     return (variable_manager, "_fact_cache") if VERSION >= (2, 19) else (variable_manager._fact_cache, "_plugin")
 
 
+def fact_host(cache: Any, key: str) -> str:
+    """From 2.19 on, a key of a cache that is stored has a prefix."""
+    return str(getattr(cache, "_restore_key", str)(key))
+
+
 def shapes_its_process(variables: dict[str, Any]) -> bool:
     """From 2.21 on, a worker reads this variable once, when it starts."""
     return "ansible_worker_session_isolation" in variables
