@@ -347,6 +347,26 @@ def test_run_command_does_not_wait_on_no_descriptor(player):
     assert record(player, playbook).values("Waits") == [[1]]
 
 
+def test_a_command_may_exit_before_a_short_input_is_written(player):
+    playbook = """
+        - hosts: infra1
+          gather_facts: false
+          tasks:
+            - name: Inputs
+              snippet:
+                code: |
+                  def run(command, size, **options):
+                      try:
+                          return module.run_command(command, data="x" * size, handle_exceptions=False, **options)[1]
+                      except BrokenPipeError:
+                          return "broken"
+                  late = [run("echo -n ran", size, before_communicate_callback=lambda it: it.wait()) for size in SIZES]
+                  read = [int(run("wc -c", size)) for size in SIZES]
+                value: late + read
+    """.replace("SIZES", "(1, 65535, 65536)")
+    assert record(player, playbook).values("Inputs") == [["ran", "ran", "broken", 2, 65536, 65537]]
+
+
 @pytest.mark.parametrize("kept", ["None", "open(PATH, 'w'); kept.write('kept')", "Writer()"])
 def test_the_exit_is_cut_short_only_where_nothing_is_left_to_finalize(play, tmp_path, kept):
     (tmp_path / "callback_plugins").mkdir()

@@ -151,7 +151,8 @@ class Generator:
         return {"set_fact": {self.name(): self.value()}, **delegate}
 
     def flat_delegated_command(self):
-        where = {"shell": f"echo $(id -un)@$(hostname) {self.value()}"}
+        # Not `shell`, which may inherit a `stdin`. Ansible fails a command that exits before that is written.
+        where = {"command": f"sh -c 'echo $(id -un)@$(hostname) $0' {self.value()}"}
         return {**where, "register": "result", "delegate_to": self.random.choice(HOSTS)}
 
     def flat_include_vars(self):

@@ -1,22 +1,44 @@
-"""Takes two delays out of `AnsibleModule.run_command`, and changes nothing for any other caller."""
+"""Takes two delays and a race out of `AnsibleModule.run_command`, and changes nothing for any other caller."""
 
 from __future__ import annotations
 
 import functools
+import io
 import sys
 from typing import Any
 
 from . import deferred
 
 BASIC = "ansible.module_utils.basic"
+PIPE_SIZE = 64 * 1024
+
+
+class _Input(io.BufferedWriter):
+    """Data that fits the pipe is written without error, also if a command that never reads it has just exited.
+
+    A new interpreter nearly always writes first. A fork, with its page faults, often does not.
+    """
+
+    _fits = True
+
+    def write(self, data: Any) -> int:
+        self._fits = len(data) <= PIPE_SIZE
+        return super().write(data)
+
+    def close(self) -> None:
+        try:
+            super().close()
+        except BrokenPipeError:
+            if not self._fits:
+                raise
 
 
 def speed_up() -> None:
-    _allow_vfork()
+    _watch_starts()
     _never_wait_for_nothing()
 
 
-def _allow_vfork() -> None:
+def _watch_starts() -> None:
     """`run_command` always passes a `preexec_fn`, which costs a full fork. Without a umask it does nothing."""
     subprocess = deferred.load("subprocess")
     start = subprocess.Popen.__init__
@@ -26,9 +48,12 @@ def _allow_vfork() -> None:
         hook = kwargs.get("preexec_fn")
         code = getattr(hook, "__code__", None)
         is_umask = code and (code.co_name, code.co_names, code.co_freevars) == ("preexec", ("os", "umask"), ("umask",))
-        if is_umask and hook.__module__ == BASIC and not hook.__closure__[0].cell_contents:  # type: ignore[union-attr]
+        is_run_command = is_umask and hook.__module__ == BASIC
+        if is_run_command and not hook.__closure__[0].cell_contents:  # type: ignore[union-attr]
             del kwargs["preexec_fn"]
         start(self, *args, **kwargs)
+        if is_run_command and self.stdin:
+            self.stdin = _Input(self.stdin.detach(), PIPE_SIZE)
 
     subprocess.Popen.__init__ = start_directly
 
