@@ -27,6 +27,14 @@ def blob(lab: Lab) -> Iterator[list[str]]:
 
 
 @contextmanager
+def uncompressed(lab: Lab) -> Iterator[list[str]]:
+    """Mitogen and OpenStack-Ansible each turn SSH's compression on, which is slow on random bytes."""
+    ssh_args = "-o ControlMaster=auto -o ControlPersist=300 -o UserKnownHostsFile=/dev/null"
+    with blob(lab) as args:
+        yield [*args, "-e", json.dumps({"mitogen_ssh_compression": False, "ansible_ssh_args": ssh_args})]
+
+
+@contextmanager
 def ballast(lab: Lab) -> Iterator[list[str]]:
     """Mostly long strings: the same bulk in small values would take longer to load than the play takes to run."""
     endpoints = {f"endpoint_{n}": {"port": 5000 + n, "ca_bundle": os.urandom(20_000).hex()} for n in range(20)}
@@ -66,6 +74,7 @@ _ROWS = (
     Row("loop", "`loop.yml`", "loop.yml"),
     Row("fleet", "`fleet.yml`, 60 containers, 30 forks", "fleet.yml", size=(3, 20), forks=30),
     Row("transfer", "`transfer.yml`", "transfer.yml", blob, changes=4),
+    Row("uncompressed", "`transfer.yml`, SSH compression off", "transfer.yml", uncompressed, changes=4),
     Row("ping", "`ping.yml`, cold", "ping.yml"),
     Row("latency", "`site.yml`, one container, 50 ms round trip", "site.yml", latency),
     Row("roles", "`roles.yml`, large controller", "roles.yml", ballast),
