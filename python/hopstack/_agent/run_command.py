@@ -53,7 +53,7 @@ def _watch_starts() -> None:
             del kwargs["preexec_fn"]
         start(self, *args, **kwargs)
         if is_run_command and self.stdin:
-            self.stdin = _Input(self.stdin.detach(), PIPE_SIZE)
+            self.stdin = _Input(self.stdin.detach(), PIPE_SIZE + 1)
 
     subprocess.Popen.__init__ = start_directly
 
