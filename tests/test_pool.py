@@ -290,6 +290,17 @@ def test_facts_that_another_run_stores_are_seen_where_a_fork_would(play, tmp_pat
     assert "".join(second for _, second in seen["stock"]) == "-abbbd"
 
 
+@pytest.mark.parametrize("core", ["2.18", "2.19"])
+def test_a_fact_cache_that_fails_to_load_is_only_a_warning(play, core):
+    playbook = """
+        - hosts: h1
+          gather_facts: false
+          tasks: [ping: , set_fact: {word: a, cacheable: true}, assert: {that: ansible_facts.word == 'a'}]
+        """
+    result = play(playbook, inventory=LOCAL, core=core, env={"ANSIBLE_CACHE_PLUGIN": "misspelt"})
+    assert "[WARNING]" in result.output
+
+
 @pytest.mark.parametrize(("safe", "expected"), [("", (8, 8)), ("stamp", (8, 1))], ids=["unknown", "safe"])
 def test_an_unknown_vars_plugin_is_asked_in_the_main_process(play, tmp_path, safe, expected):
     files = {

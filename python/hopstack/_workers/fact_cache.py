@@ -1,7 +1,7 @@
 """Ansible's fact cache, as a new fork would have it.
 
-A cache plugin keeps what it has read. So a fork sees the main process's copy of a host's facts if there is one, and
-otherwise what is stored at that moment.
+A cache plugin keeps what it has read in `_cache`. So a fork sees the main process's copy of a host's facts if there is
+one, and otherwise what is stored at that moment.
 """
 
 from __future__ import annotations
@@ -31,7 +31,11 @@ class Holdings:
         return [versions.fact_host(self._cache, key) for key in itertools.islice(reversed(self._held), max(count, 0))]
 
     def facts(self, host: str) -> Any:
-        return self._cache.get(host) if self._cache.contains(host) else None
+        """Not by way of `contains`, which some plugins answer from an index that may be out of date."""
+        try:
+            return self._cache.get(host)
+        except KeyError:
+            return None
 
 
 class Overlay:

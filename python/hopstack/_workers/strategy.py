@@ -26,6 +26,8 @@ class Accelerated:
             patches.wrap(connection_loader, "get_with_context", takeover.loader)
             if versions.KNOWN and settings.value("pool"):
                 from .pool import Pool
+                from .versions import fact_cache_holder
 
-                stack.callback(Pool(patches, self, iterator._play).close)
+                if hasattr(*fact_cache_holder(self._variable_manager)):  # type: ignore[attr-defined]
+                    stack.callback(Pool(patches, self, iterator._play).close)
             return super().run(iterator, play_context)  # type: ignore[misc]

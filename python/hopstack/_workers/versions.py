@@ -47,7 +47,7 @@ def result_key(result: Any) -> tuple[str, str]:
 
 
 def fact_cache_holder(variable_manager: Any) -> tuple[Any, str]:
-    """The object, and its attribute, that hold the fact cache plugin."""
+    """The object, and its attribute, that hold the fact cache plugin. On 2.18 one that fails to load leaves none."""
     return (variable_manager, "_fact_cache") if VERSION >= (2, 19) else (variable_manager._fact_cache, "_plugin")
 
 
