@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from . import files, fingerprint, libraries, wire
 from .loop import Loop
 from .modules import Call, Runner
-from .processes import Child, Command, widen
+from .processes import Child, Command
 from .scratch import Scratch, remove_tree
 from .store import File, Store
 from .streams import Link, Stream
@@ -81,7 +81,6 @@ class Agent:
         self._heard = time.monotonic()
         self._loop = loop = Loop()
         self._stdin, stdout = loop.own(os.dup(0)), loop.own(os.dup(1))
-        widen(0, 1)
         # Stray output must not land among the frames. A terminal has no separate stderr.
         null = os.open(os.devnull, os.O_RDWR)
         for fd in (0, 1, 2) if os.isatty(2) else (0, 1):

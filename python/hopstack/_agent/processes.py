@@ -16,13 +16,6 @@ from .streams import Link, Piped
 F_SETPIPE_SZ = 1031
 
 
-def widen(*pipes: int) -> None:
-    """Makes room for a whole frame, where these are pipes and the system allows it."""
-    for fd in pipes:
-        with contextlib.suppress(OSError):
-            fcntl.fcntl(fd, F_SETPIPE_SZ, 2 * wire.CHUNK)
-
-
 class Child(Piped):
     """Finishes when the process has exited and its output is read, so that a daemon it left holds nothing up."""
 
@@ -97,7 +90,9 @@ class Command(Child):
         else:
             fds = self.pipes()
             if self.gentle:
-                widen(*fds[:2])
+                for fd in fds[:2]:
+                    with contextlib.suppress(OSError):
+                        fcntl.fcntl(fd, F_SETPIPE_SZ, 2 * wire.CHUNK)
 
         def execute() -> int:
             if self._terminal:
