@@ -78,30 +78,32 @@ NOISY = """
         filters = tests = lambda self: {"old": lambda value: True}
     TestModule = FilterModule
     """
+ACME = "collections/ansible_collections/acme/set/plugins"
 # The main process renders a task's name, and so imports the plugin before the task starts.
 USES = {
-    "action": "acme.set.old: ",
-    "lookup": """name: &text "{{ lookup('acme.set.old') }}", debug: {msg: *text}""",
-    "filter": 'name: &text "{{ 1 | acme.set.old }}", debug: {msg: *text}',
-    "test": 'name: &text "{{ 1 is acme.set.old }}", debug: {msg: *text}',
+    "action_plugins": "old: ",
+    f"{ACME}/action": "acme.set.old: ",
+    f"{ACME}/lookup": """name: &text "{{ lookup('acme.set.old') }}", debug: {msg: *text}""",
+    f"{ACME}/filter": 'name: &text "{{ 1 | acme.set.old }}", debug: {msg: *text}',
+    f"{ACME}/test": 'name: &text "{{ 1 is acme.set.old }}", debug: {msg: *text}',
 }
 
 
 @pytest.mark.parametrize("core", ["2.19", "2.21"])
-@pytest.mark.parametrize("kind", USES)
-def test_what_a_plugin_says_when_it_is_imported_is_no_part_of_a_result(play, tmp_path, kind, core):
+@pytest.mark.parametrize("place", USES, ids=os.path.basename)
+def test_what_a_plugin_says_when_it_is_imported_is_no_part_of_a_result(play, tmp_path, place, core):
     files = {
-        f"collections/ansible_collections/acme/set/plugins/{kind}/old.py": NOISY,
+        f"{place}/old.py": NOISY,
         "play.yml": f"""
             - hosts: h1
               gather_facts: false
               tasks:
                 - ping:
-                - {{{USES[kind]}, register: result}}
+                - {{{USES[place]}, register: result}}
                 - assert: {{that: "'warnings' not in result"}}
             """,
     }
-    playbook, env = write(tmp_path, files), {"HOPSTACK_SAFE_PLUGINS": "acme.*"}
+    playbook, env = write(tmp_path, files), {"HOPSTACK_SAFE_PLUGINS": "old, acme.*"}
     for mode in ("stock", "hopstack"):
         result = play(playbook, "-vvv", inventory=LOCAL, core=core, mode=mode, env=env)
         assert result.output.count("[WARNING]: imported") == 1
@@ -284,10 +286,12 @@ def test_facts_that_another_run_stores_are_seen_where_a_fork_would(play, tmp_pat
     seen = {}
     for mode in ("stock", "hopstack"):
         env = {"ANSIBLE_CACHE_PLUGIN": "jsonfile", "ANSIBLE_CACHE_PLUGIN_CONNECTION": tmp_path / f"facts-{mode}"}
-        result = play(write(tmp_path, files), "-f1", inventory=LOCAL, mode=mode, env=env, core=core)
+        result = play(write(tmp_path, files), "-vvv", "-f1", inventory=LOCAL, mode=mode, env=env, core=core)
         seen[mode] = re.findall(r'"msg": "sees (.) (.)"', result.output)
     assert seen["hopstack"] == seen["stock"]
     assert "".join(second for _, second in seen["stock"]) == "-abbbd"
+    # One worker until the facts are cleared, and one after.
+    assert counts(result) == (9, 2)
 
 
 @pytest.mark.parametrize("core", ["2.18", "2.19"])
@@ -297,8 +301,9 @@ def test_a_fact_cache_that_fails_to_load_is_only_a_warning(play, core):
           gather_facts: false
           tasks: [ping: , set_fact: {word: a, cacheable: true}, assert: {that: ansible_facts.word == 'a'}]
         """
-    result = play(playbook, inventory=LOCAL, core=core, env={"ANSIBLE_CACHE_PLUGIN": "misspelt"})
+    result = play(playbook, "-vvv", inventory=LOCAL, core=core, env={"ANSIBLE_CACHE_PLUGIN": "misspelt"})
     assert "[WARNING]" in result.output
+    assert ("the fact cache has failed to load" if core == "2.18" else "pool: 3 jobs, 1 forks") in result.output
 
 
 @pytest.mark.parametrize(("safe", "expected"), [("", (8, 8)), ("stamp", (8, 1))], ids=["unknown", "safe"])

@@ -65,7 +65,7 @@ class Generator:
         self.count = 0
         self.kinds = []
 
-    def write(self, length, connection=LOCAL) -> Path:
+    def write(self, length, connection) -> Path:
         """`connection` is the inventory's lines of variables for all hosts."""
         handler = {"name": "handler", "set_fact": {"handled": "{{ handled | default(0) | int + 1 }}"}}
         play = {"gather_subset": ["!all", "!min", "platform"], "vars": {"gamma": "play"}, "handlers": [handler]}

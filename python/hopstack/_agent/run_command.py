@@ -53,6 +53,7 @@ def _watch_starts() -> None:
             del kwargs["preexec_fn"]
         start(self, *args, **kwargs)
         if is_run_command and self.stdin:
+            # Python 3.13 does not buffer data that is as long as the buffer.
             self.stdin = _Input(self.stdin.detach(), PIPE_SIZE + 1)
 
     subprocess.Popen.__init__ = start_directly

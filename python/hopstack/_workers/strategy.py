@@ -6,6 +6,7 @@ import contextlib
 from typing import Any
 
 from ansible.plugins.loader import connection_loader
+from ansible.utils.display import Display
 
 from hopstack._plugins import settings, takeover, versions
 
@@ -30,4 +31,6 @@ class Accelerated:
 
                 if hasattr(*fact_cache_holder(self._variable_manager)):  # type: ignore[attr-defined]
                     stack.callback(Pool(patches, self, iterator._play).close)
+                else:
+                    Display().vvv("hopstack forks for each task: the fact cache has failed to load")
             return super().run(iterator, play_context)  # type: ignore[misc]
