@@ -1,7 +1,10 @@
 """A module's script that is filled in from the cache is the one that Ansible would have built."""
 
+import subprocess
+
 import pytest
 from fixtures import record, same_as_stock
+from harness import venv
 
 CORES = ["2.19", "2.21"]
 
@@ -25,6 +28,44 @@ def test_each_call_has_its_own_arguments_and_settings(player, core):
     ours = same_as_stock(player, playbook, "-f1", core=core, fallbacks="did not start")
     assert [ours[name]["stdout"] for name in ("Lower", "Higher")] == ["500", "600"]
     assert ours["Fails to start"]["rc"] == 127
+
+
+@pytest.mark.parametrize("core", CORES)
+def test_arguments_are_encoded_as_ansible_encodes_them_and_plain_ones_without_its_encoder(core):
+    code = r"""
+import collections, datetime, itertools, json
+from ansible._internal._datatag._tags import Origin, VaultedValue
+from ansible.executor import module_common
+from ansible.module_utils._internal._datatag import AnsibleTagHelper
+from hopstack._workers.caches import scripts
+
+def attempt(encode, *arguments):
+    try:
+        return encode(*arguments)
+    except TypeError as error:
+        return str(error)
+
+def by_ansible(arguments, profile):
+    encoder = module_common.get_module_encoder(profile, module_common.Direction.CONTROLLER_TO_MODULE)
+    return json.dumps({"ANSIBLE_MODULE_ARGS": arguments}, cls=encoder)
+
+def forms(values):
+    tags = [Origin(description="here"), VaultedValue(ciphertext="00")]
+    values += [AnsibleTagHelper.tag(value, tags) for value in values]
+    return [{"a": form} for value in values for form in (value, [1, value], {"b": [value]})]
+
+class Lazy(list):
+    def __iter__(self):
+        return iter(["rendered"])
+
+plain = forms(["é😀\n", "\udcff", 2**70, 1.5, float("inf"), True, None, [], {}, {1: 2, None: 3, True: 4}])
+others = forms([b"bytes", {1}, (1, 2), datetime.date(2020, 1, 2)]) + [{"a": Lazy([1])}, collections.OrderedDict(a=1)]
+for case in itertools.product(plain + others, ["legacy", "modern"]):
+    assert attempt(scripts._encoded, *case) == attempt(by_ansible, *case), case
+module_common.get_module_encoder = None
+print(len([scripts._encoded(arguments, "legacy") for arguments in plain]))
+"""
+    assert int(subprocess.check_output([venv(core) / "bin/python", "-c", code])) == 60
 
 
 @pytest.mark.parametrize("core", CORES)

@@ -30,6 +30,27 @@ print(len(paths))
     assert int(subprocess.check_output([venv(core) / "bin/python", "-c", code])) > 150
 
 
+@pytest.mark.parametrize("core", [core for core in CORES if core != "2.18"])
+def test_a_copy_of_a_play_context_is_whole_and_needs_no_constructor(core):
+    code = """
+from ansible import context
+from ansible.playbook.play_context import PlayContext
+from hopstack._workers import patches
+from hopstack._workers.caches import keywords
+context.CLIARGS = context.CLIArgs({"timeout": 7, "verbosity": 2, "private_key_file": "key"})
+original = PlayContext(passwords={"conn_pass": "secret"})
+original.timeout, original.success_key, original.vars = 9, "used", {"own": 1}
+expected = vars(original.copy())
+keywords.install(patches.Patches())
+PlayContext.__init__ = None
+original.copy().success_key = "used again"
+copy = original.copy()
+assert vars(copy) == expected and copy.vars is not original.vars
+print(copy.timeout, copy.password, copy._internal_verbosity)
+"""
+    assert subprocess.check_output([venv(core) / "bin/python", "-c", code], text=True) == "9 secret 2\n"
+
+
 @pytest.mark.parametrize("core", EVERY_CORE)
 def test_copy_and_fetch_see_every_kind_of_destination(player, lab, tmp_path, core):
     playbook = """

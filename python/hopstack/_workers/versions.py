@@ -142,6 +142,16 @@ def tag_classes() -> tuple[Any, ...]:
     return _AnsibleTagsMapping, Origin, TrustedAsTemplate
 
 
+@functools.cache
+def json_types() -> tuple[set[type], ...]:
+    """From 2.19 on: the classes of scalars, of lists and of dictionaries, with tags or without, and none lazy."""
+    from ansible.module_utils._internal._datatag import AnsibleTaggedObject
+
+    tagged = AnsibleTaggedObject._tagged_type_map
+    groups = ((str, int, float, bool, type(None)), (list,), (dict,))
+    return tuple({*kinds, *(tagged[kind] for kind in kinds if kind in tagged)} for kinds in groups)
+
+
 def lazy_containers() -> Any:
     return sys.modules.get("ansible._internal._templating._lazy_containers")
 

@@ -90,9 +90,19 @@ def _setter(original: Callable[..., None]) -> Callable[..., None]:
 
 
 def _copier(original: Callable[..., Any]) -> Callable[..., Any]:
+    # Its constructor reads the command line, and sets a dozen keywords that a copy then replaces.
+    new_context = vars(PlayContext())
+
+    def blank(kind: type) -> Any:
+        if kind is not PlayContext:
+            return kind()
+        context: Any = object.__new__(kind)
+        vars(context).update(new_context)
+        return context
+
     def copy_keywords(owner: Any) -> Any:
         try:
-            twin = type(owner)()
+            twin = blank(type(owner))
         except RecursionError:
             return original(owner)
         old, new = vars(owner), vars(twin)

@@ -18,6 +18,7 @@ from ansible.plugins import action
 
 from hopstack._plugins.commands import ABRIDGED
 
+from .. import versions
 from ..patches import Patches
 from ..safety import BUILTIN
 from . import archives
@@ -56,6 +57,23 @@ def _shebang(request: dict[str, Any]) -> Any:
     return module_common._get_shebang(interpreter, variables, templar, arguments, request["remote_is_local"])[0]
 
 
+def _is_json(value: Any) -> bool:
+    """Whether Ansible's `legacy` encoder would do nothing but drop tags, which Python's own does too."""
+    scalars, lists, dictionaries = versions.json_types()
+    if type(value) in dictionaries:
+        value = value.values()
+    elif type(value) not in lists:
+        return False
+    return all(_is_json(part) for part in value if type(part) not in scalars)
+
+
+def _encoded(arguments: Any, profile: str) -> str:
+    is_plain = profile == "legacy" and _is_json(arguments)
+    direction = module_common.Direction.CONTROLLER_TO_MODULE
+    encoder = None if is_plain else module_common.get_module_encoder(profile, direction)
+    return json.dumps({"ANSIBLE_MODULE_ARGS": arguments}, cls=encoder)
+
+
 def _builder(shared: SharedCache, original: Callable[..., Any]) -> Callable[..., Any]:
     extensions = [name for name in C.config.get_configuration_definitions() if name.startswith("_ANSIBALLZ_")]
     forms: dict[str, _Form | None] = {}
@@ -82,10 +100,8 @@ def _builder(shared: SharedCache, original: Callable[..., Any]) -> Callable[...,
         # A task may have emptied Ansible's temporary directory.
         if not form or not os.access(form.archive, os.F_OK):
             return original(**request)
-        direction = module_common.Direction.CONTROLLER_TO_MODULE
-        encoder = module_common.get_module_encoder(form.module.serialization_profile, direction)
         try:
-            parameters = json.dumps({"ANSIBLE_MODULE_ARGS": request["module_args"]}, cls=encoder)
+            parameters = _encoded(request["module_args"], form.module.serialization_profile)
         except TypeError:
             return original(**request)
         script = b"%s\nparams=%a,%s" % (form.before, parameters, form.after)
