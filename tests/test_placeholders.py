@@ -9,7 +9,7 @@ CODE = r"""
 import collections, itertools, pickle
 from multiprocessing.reduction import ForkingPickler
 from ansible._internal._datatag._tags import Origin, TrustedAsTemplate, VaultedValue
-from ansible._internal._templating._engine import TemplateEngine
+from ansible._internal._templating._engine import LazyOptions, TemplateEngine, TemplateOptions, TemplateOverrides
 from ansible._internal._templating._jinja_bits import AnsibleEnvironment
 from ansible.module_utils._internal._datatag import AnsibleTagHelper
 from ansible.plugins.loader import init_plugin_loader
@@ -22,11 +22,20 @@ def trusted(value, line=1):
 def described(value):
     return type(value), value, AnsibleTagHelper.tags(value)
 
-def render(method, source, variables):
+def render(method, source, variables, tag=trusted):
     try:
-        return described(getattr(TemplateEngine(variables=variables), method)(trusted(source, 2)))
+        return described(method(TemplateEngine(variables=variables), tag(source, 2)))
     except Exception as error:
         return type(error), str(error)
+
+def call(name, **options):
+    return lambda engine, source: getattr(engine, name)(source, **options)
+
+def within_a_list(name):
+    return lambda engine, source: getattr(engine, name)([source])
+
+def untrusted(source, line):
+    return source
 
 secret = VaultedValue(ciphertext="00").tag("secret")
 values = [0, -7, trusted(3), True, False, 1.5, None, "", "text", "é\n", "a\r\nb", trusted("text"), trusted("{{ b }}"),
@@ -38,8 +47,12 @@ reserved = dict.fromkeys(("true", "None", "self", "not", "if"), "variable")
 scopes = [{"a": value, "b": "other", **reserved} for value in values]
 scopes.append(collections.ChainMap({"b": 1}, scopes[8]))
 expressions = [" a", "a\n", "a.k", "not a", "é", "", *"a missing true None self not omit range if".split()]
-cases = [*itertools.product(["template"], templates, scopes),
-         *itertools.product(["evaluate_expression", "evaluate_conditional"], expressions, scopes)]
+other_marks = TemplateOptions(overrides=TemplateOverrides(variable_start_string="<<"))
+renderers = [call("template"), call("template", lazy_options=LazyOptions.SKIP_TEMPLATES), call("is_template"),
+             call("template", options=other_marks), *map(within_a_list, ["template", "is_template"])]
+cases = [*itertools.product(renderers, templates, scopes, [trusted, untrusted]),
+         *itertools.product(map(call, ["evaluate_expression", "evaluate_conditional"]), expressions, scopes),
+         *itertools.product([call("resolve_variable_expression")], expressions, scopes, [trusted, untrusted])]
 expected = list(itertools.starmap(render, cases))
 caches.install(patches.Patches())
 for case, wanted in zip(cases, expected):
@@ -49,10 +62,13 @@ for value in (*values, TrustedAsTemplate().tag("x"), Origin(description="here").
     assert described(pickle.loads(ForkingPickler.dumps(value))) == described(value), value
 
 AnsibleEnvironment.from_string = AnsibleEnvironment.compile_expression = None
-print(render("template", "/{{ a }}/{{ b }}", scopes[1])[1], render("evaluate_conditional", "a", scopes[3])[1])
+print(render(call("template"), "/{{ a }}/{{ b }}", scopes[1])[1])
+print(render(call("evaluate_conditional"), "a", scopes[3])[1])
+TemplateEngine.evaluate_expression = None
+print(TemplateEngine(variables=scopes[8]).resolve_variable_expression("a"))
 """
 
 
 @pytest.mark.parametrize("core", [core for core in CORES if core != "2.18"])
 def test_values_types_tags_and_errors_are_equal_and_jinja_is_spared(core):
-    assert subprocess.check_output([venv(core) / "bin/python", "-c", CODE], text=True) == "/-7/other True\n"
+    assert subprocess.check_output([venv(core) / "bin/python", "-c", CODE], text=True) == "/-7/other\nTrue\ntext\n"

@@ -48,7 +48,7 @@ def install(patches: Patches) -> None:
     facts.install(patches)
     tags.install(patches)
     scopes.install(patches)
-    plain.install(patches)
     placeholders.install(patches)
+    plain.install(patches)
     # Pickling asks for these for each tag of each value in a task or a result.
     patches.wrap(dataclasses, "fields", _by_class)

@@ -36,51 +36,83 @@ def _holds_raw_values(variables: Any) -> bool:
     return type(variables) is dict or (type(variables) is ChainMap and all(map(_holds_raw_values, variables.maps)))
 
 
-def _compiler(usual: Any, original: Callable[..., Any]) -> Callable[..., Any]:
-    def compile_template(templar: Any, template: str, options: Any) -> Any:
-        pieces = _pieces(template) if options.overrides is usual and "\n" not in template else None
-        if not pieces:
-            return original(templar, template, options)
+def _filled(pieces: list[str] | None, variables: Any) -> Any:
+    """None if Jinja is needed."""
+    values = list(map(variables.get, pieces[1::2])) if pieces and _holds_raw_values(variables) else [None]
+    if not (pieces and all(map(_is_plain, values))):
+        return None
+    # A name by itself gives its value, with its type and its tags.
+    if pieces[::2] == ["", ""]:
+        return values[0]
+    filled = pieces.copy()
+    filled[1::2] = map(str, values)
+    return "".join(filled)
 
-        def render(variables: Any) -> Any:
-            values = list(map(variables.get, pieces[1::2])) if _holds_raw_values(variables) else [None]
-            if not all(map(_is_plain, values)):
-                return original(templar, template, options)(variables)
-            # A name by itself gives its value, with its type and its tags.
-            if pieces[::2] == ["", ""]:
-                return values[0]
-            filled = pieces.copy()
-            filled[1::2] = map(str, values)
-            return "".join(filled)
 
-        return render
+def _renderer(engine: Any, original: Callable[..., Any]) -> Callable[..., Any]:
+    usual, lazy, stop = engine.TemplateOptions.DEFAULT, engine.LazyOptions.DEFAULT, engine.TemplateMode.STOP_ON_TEMPLATE
 
-    return compile_template
+    def would_render(text: str, kwargs: dict[str, Any]) -> bool:
+        """Ansible also calls `template` to learn whether a value has one, and to copy a value as it is."""
+        outer = engine.TemplateContext.current(optional=True)
+        return (
+            engine.TrustedAsTemplate in getattr(text, "_ansible_tags_mapping", ())
+            and kwargs.get("mode") is not stop
+            and kwargs.get("lazy_options", lazy).template
+            and not (outer and outer.stop_on_template)
+        )
+
+    @functools.wraps(original)
+    def template(templar: Any, variable: Any, **kwargs: Any) -> Any:
+        options = kwargs.get("options", usual)
+        is_line = isinstance(variable, str) and "\n" not in variable and options.overrides is usual.overrides
+        if is_line and would_render(variable, kwargs):
+            result = _filled(_pieces(variable), templar._variables)
+            if result is not None:
+                return templar._post_render_mutation(variable, result, options)
+        return original(templar, variable, **kwargs)
+
+    return template
+
+
+def _plain_value(expression: str, variables: Any) -> Any:
+    """None unless the expression is a name whose value needs no work."""
+    is_name = expression.isascii() and expression.isidentifier() and expression not in _RESERVED
+    value = variables.get(expression) if is_name and _holds_raw_values(variables) else None
+    return value if type(value) is bool or _is_plain(value) else None
 
 
 def _expression_compiler(original: Callable[..., Any]) -> Callable[..., Any]:
-    """For a condition such as `when: enabled` and, from 2.21 on, the label of each loop item."""
+    """For a condition such as `when: enabled`."""
 
     def compile_expression(templar: Any, expression: str, options: Any) -> Any:
-        if not (expression.isascii() and expression.isidentifier()) or expression in _RESERVED:
-            return original(templar, expression, options)
-
         def evaluate(variables: Any) -> Any:
-            value = variables.get(expression) if _holds_raw_values(variables) else None
-            if type(value) is bool or _is_plain(value):
-                return value
-            return original(templar, expression, options)(variables)
+            value = _plain_value(expression, variables)
+            return original(templar, expression, options)(variables) if value is None else value
 
-        return evaluate
+        return evaluate if expression.isidentifier() else original(templar, expression, options)
 
     return compile_expression
+
+
+def _name_resolver(original: Callable[..., Any]) -> Callable[..., Any]:
+    """From 2.21 on, for the label of each loop item. A name that has an origin would pass it on to its value."""
+
+    def resolve_variable_expression(templar: Any, expression: str, *, local_variables: Any = None) -> Any:
+        is_bare = type(expression) is str and not local_variables
+        value = _plain_value(expression, templar._variables) if is_bare else None
+        return original(templar, expression, local_variables=local_variables) if value is None else value
+
+    return resolve_variable_expression
 
 
 def install(patches: Patches) -> None:
     engine = sys.modules.get("ansible._internal._templating._engine")
     # An extension may rewrite any source.
     if engine and not engine._TemplateConfig.jinja_extensions:
-        compiler = functools.partial(_compiler, engine.TemplateOptions.DEFAULT.overrides)
-        patches.wrap(engine.TemplateEngine, "_compile_template", compiler, "self", "template", "options")
+        parameters: tuple[str, ...] = ("self", "variable", "options", "mode", "lazy_options")
+        patches.wrap(engine.TemplateEngine, "template", functools.partial(_renderer, engine), *parameters)
         parameters = ("self", "expression", "options")
         patches.wrap(engine.TemplateEngine, "_compile_expression", _expression_compiler, *parameters)
+        parameters = ("self", "expression", "local_variables")
+        patches.wrap(engine.TemplateEngine, "resolve_variable_expression", _name_resolver, *parameters)
