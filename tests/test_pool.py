@@ -477,7 +477,7 @@ def test_patches_apply_can_be_turned_off_and_are_undone(play, tmp_path, core, of
     caches |= {"dump_attrs", "from_attrs", "_execute_module"}
     caches |= {"copy", "transform_to_native_types"} if core != "2.18" else set()
     caches |= {"_is_binary", "glob", "zipfile", "_normalize_system_tmpdirs"}
-    caches |= {"modify_module", "_compile_template", "_compile_expression"} if core != "2.18" else set()
+    caches |= {"modify_module", "resolve_variable_expression", "_compile_expression"} if core != "2.18" else set()
     caches |= {"template", "resolve_to_container", "__copy__", "_inspect"} if core != "2.18" else set()
     caches |= {"_deprecate_top_level_fact"} if core >= "2.20" else set()
     assert caches & set(during) == (set() if off == "caches" else caches)

@@ -14,6 +14,7 @@ FILES = """
     rm -rf /srv/same; mkdir /srv/same; cd /srv/same
     for name in a b c d e f g h i j k l; do echo "$TEXT" >$name; done
     chmod 644 *; chown app:deploy b; chmod 4750 b; chown 4711:4711 c; ln d hard; chown app k l
+    su app -c 'mkdir -p ~/.ansible/tmp'
 """
 SOURCE = "/etc/debian_version"
 
