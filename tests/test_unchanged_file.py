@@ -102,12 +102,22 @@ def test_file_always_runs_with_the_caches_off(player, directory):
     assert calls_of_file(ours)["Same"] == 3
 
 
-@pytest.mark.parametrize(("owner", "calls"), [(None, 1), ("from another host", 2)])
-def test_a_result_with_text_of_its_own_is_no_form_for_others(monkeypatch, owner, calls):
+@pytest.mark.parametrize(
+    ("added", "dropped", "calls"),
+    [
+        ({}, None, 1),
+        ({"owner": "its own"}, None, 2),
+        ({"own": None}, None, 2),
+        ({"force": True}, None, 2),
+        ({}, "src", 2),
+    ],
+)
+def test_a_result_with_anything_of_its_own_is_no_form_for_others(monkeypatch, added, dropped, calls):
     monkeypatch.setattr(unchanged_file, "_forms", {})
     found = {"path": "/a", "uid": 0, "gid": 0, "owner": "root", "group": "root", "mode": "0644", "size": 1}
     arguments = {"dest": "/a", "_original_basename": "a", "state": "file"}
-    invocation = {"module_args": {**arguments, "path": "/a", "owner": owner}}
+    invocation = {"module_args": {**unchanged_file.DEFAULTS, **arguments, "path": "/a", **added}}
+    invocation["module_args"].pop(dropped, None)
     printed = json.dumps({**found, "changed": False, "state": "file", "invocation": invocation}).encode()
     sent = []
 

@@ -19,10 +19,19 @@ Fields = dict[str, Any]
 
 ECHOED = ("dest", "_original_basename", "owner", "group", "mode")
 UNUSED = ("_ansible_tmpdir", "_ansible_remote_tmp")
+SWITCHES = ("recurse", "force", "unsafe_writes")
 # With any other argument, the module may have more to compare.
-ARGUMENTS = frozenset((*ECHOED, "state", "recurse", "force", "unsafe_writes"))
+ARGUMENTS = frozenset((*ECHOED, *SWITCHES, "state"))
 KEYS = frozenset(("path", "changed", "diff", "invocation", "state", "uid", "gid", "owner", "group", "mode", "size"))
-DEFAULTS = (None, False, True, "file", "%Y%m%d%H%M.%S")
+# The module's `invocation`, where the task gives nothing.
+DEFAULTS = {
+    **dict.fromkeys(("_diff_peek", "src", "access_time", "modification_time", "owner", "group", "mode", "attributes")),
+    **dict.fromkeys(("seuser", "serole", "setype", "selevel")),
+    **dict.fromkeys(("access_time_format", "modification_time_format"), "%Y%m%d%H%M.%S"),
+    **dict.fromkeys(SWITCHES, False),
+    "follow": True,
+    "state": "file",
+}
 OCTAL = re.compile("[0-7]{1,5}")
 
 _forms: dict[str, Fields] = {}
@@ -47,11 +56,13 @@ def _asks_for_nothing(arguments: Fields, found: Fields) -> bool:
 
 def _is_form(result: Fields, arguments: Fields) -> bool:
     """Whether it has nothing of its own host beyond what is filled in. Other hosts' results are made from it."""
-    others = result["invocation"]["module_args"].items() if "invocation" in result else ()
-    filled_in = {"path", *(name for name in ECHOED if name in arguments)}
-    return KEYS.issuperset(result) and all(
-        name.isidentifier() and (name in filled_in or value in DEFAULTS) for name, value in others
-    )
+    if "invocation" in result:
+        echo = result["invocation"]["module_args"]
+        filled_in = {name: echo[name] for name in ("path", *ECHOED) if name in ("path", *arguments)}
+        switches = {name: echo[name] for name in SWITCHES if name in arguments and echo[name] in (None, False, True)}
+        if echo != DEFAULTS | filled_in | switches:
+            return False
+    return KEYS.issuperset(result)
 
 
 def _filled(form: Fields, arguments: Fields, found: Fields) -> Fields:
