@@ -39,7 +39,7 @@ def untrusted(source, line):
 
 secret = VaultedValue(ciphertext="00").tag("secret")
 values = [0, -7, trusted(3), True, False, 1.5, None, "", "text", "é\n", "a\r\nb", trusted("text"), trusted("{{ b }}"),
-          "{{ b }}", "#jinja2:", secret, b"bytes", [1], {"k": 1}]
+          "{{ b }}", "#jinja2:", secret, b"bytes", [1], {"k": 1}, 10**5000]
 templates = ["{{ a }}", "{{a}}", " {{ a }}", "{{ a }}{{ b }}", "/x/{{ a }}.{{ a }} }} \\n é", "{{ a }}\n", "x\r{{ a }}",
              "{{ a }}\x0c\x85", "{{- a }} ", "{{{ a }}", "{{ a }}{# c #}", "#jinja2:trim_blocks:False {{ a }}",
              "x{{ missing }}", *("{{ %s }}" % name for name in "missing true None self not omit range if".split())]
@@ -61,7 +61,7 @@ for case, wanted in zip(cases, expected):
 for value in (*values, TrustedAsTemplate().tag("x"), Origin(description="here").tag("x"), trusted(secret)):
     assert described(pickle.loads(ForkingPickler.dumps(value))) == described(value), value
 
-AnsibleEnvironment.from_string = AnsibleEnvironment.compile_expression = None
+TemplateEngine._compile_template = AnsibleEnvironment.compile_expression = None
 print(render(call("template"), "/{{ a }}/{{ b }}", scopes[1])[1])
 print(render(call("evaluate_conditional"), "a", scopes[3])[1])
 TemplateEngine.evaluate_expression = None

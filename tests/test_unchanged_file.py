@@ -115,8 +115,8 @@ def test_file_always_runs_with_the_caches_off(player, directory):
 def test_a_result_with_anything_of_its_own_is_no_form_for_others(monkeypatch, added, dropped, calls):
     monkeypatch.setattr(unchanged_file, "_forms", {})
     found = {"path": "/a", "uid": 0, "gid": 0, "owner": "root", "group": "root", "mode": "0644", "size": 1}
-    arguments = {"dest": "/a", "_original_basename": "a", "state": "file"}
-    invocation = {"module_args": {**unchanged_file.DEFAULTS, **arguments, "path": "/a", **added}}
+    arguments = {"dest": "/a", "_original_basename": "a", "state": "file", "force": "no"}
+    invocation = {"module_args": {**unchanged_file.DEFAULTS, **arguments, "path": "/a", "force": False, **added}}
     invocation["module_args"].pop(dropped, None)
     printed = json.dumps({**found, "changed": False, "state": "file", "invocation": invocation}).encode()
     sent = []

@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.utils.display import Display
 
 from hopstack._plugins.target import Result
@@ -22,7 +23,6 @@ UNUSED = ("_ansible_tmpdir", "_ansible_remote_tmp")
 SWITCHES = ("recurse", "force", "unsafe_writes")
 # With any other argument, the module may have more to compare.
 ARGUMENTS = frozenset((*ECHOED, *SWITCHES, "state"))
-KEYS = frozenset(("path", "changed", "diff", "invocation", "state", "uid", "gid", "owner", "group", "mode", "size"))
 # The module's `invocation`, where the task gives nothing.
 DEFAULTS = {
     **dict.fromkeys(("_diff_peek", "src", "access_time", "modification_time", "owner", "group", "mode", "attributes")),
@@ -54,26 +54,16 @@ def _asks_for_nothing(arguments: Fields, found: Fields) -> bool:
     )
 
 
-def _is_form(result: Fields, arguments: Fields) -> bool:
-    """Whether it has nothing of its own host beyond what is filled in. Other hosts' results are made from it."""
-    if "invocation" in result:
-        echo = result["invocation"]["module_args"]
-        filled_in = {name: echo[name] for name in ("path", *ECHOED) if name in ("path", *arguments)}
-        switches = {name: echo[name] for name in SWITCHES if name in arguments and echo[name] in (None, False, True)}
-        if echo != DEFAULTS | filled_in | switches:
-            return False
-    return KEYS.issuperset(result)
-
-
 def _filled(form: Fields, arguments: Fields, found: Fields) -> Fields:
+    """The form may be another host's, so it gives keys and their order, and no value."""
     place = {"path": found["path"]}
-    result = form | found | {"changed": False, "state": "file"}
-    if "diff" in form:
-        result["diff"] = {"before": place, "after": place}
-    if "invocation" in form:
-        echoed = {name: arguments[name] for name in ECHOED if name in arguments}
-        result["invocation"] = {"module_args": form["invocation"]["module_args"] | echoed | place}
-    return result
+    echo = DEFAULTS | {name: arguments[name] for name in ECHOED if name in arguments} | place
+    for name in filter(arguments.__contains__, SWITCHES):
+        echo[name] = None if arguments[name] is None else boolean(arguments[name])
+    order = dict.fromkeys(filter(echo.__contains__, form["invocation"]["module_args"] if "invocation" in form else ()))
+    values = found | {"changed": False, "state": "file"}
+    optional = {"diff": {"before": place, "after": place}, "invocation": {"module_args": order | echo}}
+    return {key: (values | optional)[key] for key in form} | values
 
 
 @contextlib.contextmanager
@@ -90,7 +80,7 @@ def answered(connection: Any, arguments: Fields, found: Fields) -> Iterator[None
         code, stdout, stderr = send(command, in_data, sudoable)
         with contextlib.suppress(AttributeError, KeyError, TypeError, ValueError):
             real = json.loads(stdout)
-            if not code and not stderr and _is_form(real, arguments) and _filled(real, arguments, found) == real:
+            if not code and not stderr and _filled(real, arguments, found) == real:
                 _forms[kind] = real
         return code, stdout, stderr
 

@@ -32,6 +32,17 @@ _WORKER_ARGUMENTS = (
 # How `dump_attrs` dumps a keyword that has keywords of its own, and the names that it uses.
 NESTED_DUMP = "serialize" if VERSION < (2, 20) else "dump_attrs"
 DUMP_NAMES = ("fattributes", "items", "getattr", "isa", NESTED_DUMP, *["hasattr"] * (VERSION < (2, 20)))
+# The names that `TemplateEngine.template` uses.
+TEMPLATE_NAMES = (
+    *("range", "TRANSFORM_CHAIN_LIMIT", "type", "IGNORE_SCALAR_VAR_TYPES", "isinstance", "str", "TemplateContext"),
+    *("current", "stop_on_template", "TemplateMode", "STOP_ON_TEMPLATE", "DeprecatedAccessAuditContext", "when"),
+    *("is_top_level", "JinjaCallContext", "_type_transform_mapping", "get", "__name__", "unmask_type_names"),
+    *("_AnsibleLazyTemplateMixin", "_try_create", "template", "is_possibly_template", "overrides", "_trust_check"),
+    *("TemplateEncountered", "_compile_template", "available_variables", "_post_render_mutation", "Exception"),
+    *("defer_template_error", "ALWAYS_FINALIZE", "_finalize_top_level_template_result", "STOP_ON_CONTAINER"),
+    "AnsibleTemplateTransformLimitError",
+    *["TemplateExpressionWrapper", "expression", "_compile_expression"] * (VERSION >= (2, 21)),
+)
 _INERT_TAGS = frozenset(("Origin", "TrustedAsTemplate"))
 _name_of = operator.attrgetter("__name__")
 

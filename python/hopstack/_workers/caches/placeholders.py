@@ -28,7 +28,8 @@ def _pieces(template: str) -> list[str] | None:
 
 def _is_plain(value: Any) -> bool:
     is_number = type(value) is int or (isinstance(value, int) and versions.has_inert_tags(value))
-    return is_number or versions.is_literal(value)
+    # Python refuses to write out a very long number.
+    return value.bit_length() <= 64 if is_number else versions.is_literal(value)
 
 
 def _holds_raw_values(variables: Any) -> bool:
@@ -62,6 +63,7 @@ def _renderer(engine: Any, original: Callable[..., Any]) -> Callable[..., Any]:
             and not (outer and outer.stop_on_template)
         )
 
+    # `plain.py` checks the parameters.
     @functools.wraps(original)
     def template(templar: Any, variable: Any, **kwargs: Any) -> Any:
         options = kwargs.get("options", usual)
@@ -110,9 +112,9 @@ def install(patches: Patches) -> None:
     engine = sys.modules.get("ansible._internal._templating._engine")
     # An extension may rewrite any source.
     if engine and not engine._TemplateConfig.jinja_extensions:
-        parameters: tuple[str, ...] = ("self", "variable", "options", "mode", "lazy_options")
-        patches.wrap(engine.TemplateEngine, "template", functools.partial(_renderer, engine), *parameters)
-        parameters = ("self", "expression", "options")
-        patches.wrap(engine.TemplateEngine, "_compile_expression", _expression_compiler, *parameters)
-        parameters = ("self", "expression", "local_variables")
-        patches.wrap(engine.TemplateEngine, "resolve_variable_expression", _name_resolver, *parameters)
+        kind = engine.TemplateEngine
+        patches.replace(kind, "template", functools.partial(_renderer, engine), versions.TEMPLATE_NAMES)
+        patches.wrap(kind, "_compile_expression", _expression_compiler, "self", "expression", "options")
+        names = ("re", "split", "fullmatch", "validate_variable_name", "Exception", "AnsibleError")
+        names_after = ("evaluate_expression", "TrustedAsTemplate", "tag")
+        patches.replace(kind, "resolve_variable_expression", _name_resolver, names + names_after)
