@@ -32,7 +32,15 @@ def test_jobs_outlive_the_run(player, lab):
               shell: until rm /srv/release; do sleep 0.1; done 2>/dev/null; echo released
               async: 300
               poll: 0
-            - {name: Overruns, command: sleep 298, async: 1, poll: 0}
+            # Ansible may start the module before it has made the process group that it ends. So this joins the group.
+            - name: Overruns
+              shell: |
+                import os
+                os.setpgid(0, int(open(f"/proc/{os.getppid()}/stat").read().split()[3]))
+                os.execlp("sleep", "sleep", "298")
+              args: {executable: /usr/bin/python3}
+              async: 1
+              poll: 0
     """
     collect = """
         - hosts: infra1
