@@ -51,6 +51,8 @@ pub fn serve(directory: PathBuf, controller: i32, helper: String, bytecode: Byte
     nix::unistd::dup2_stdin(&null)?;
     nix::unistd::dup2_stdout(&null)?;
 
+    #[cfg(target_env = "gnu")]
+    keep_freed_buffers();
     let mask = umask(Mode::empty());
     umask(mask);
     let descriptors = getrlimit(Resource::RLIMIT_NOFILE)?.0 as usize;
@@ -80,6 +82,17 @@ pub fn serve(directory: PathBuf, controller: i32, helper: String, bytecode: Byte
     runtime.shutdown_background();
     let _ = std::fs::remove_dir_all(&directory);
     served
+}
+
+/// Left alone, glibc gives a transfer's buffers back to the kernel as they drain, and the next ones fault in page by page.
+#[cfg(target_env = "gnu")]
+fn keep_freed_buffers() {
+    const WINDOW: libc::c_int = crate::wire::frame::WINDOW as _;
+    // SAFETY: mallopt takes no pointers, and no other thread runs yet.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 2 * WINDOW);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 4 * WINDOW);
+    }
 }
 
 async fn accept(broker: Arc<Broker>, listener: UnixListener, controller: Pid) -> std::io::Result<()> {
