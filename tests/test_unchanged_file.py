@@ -9,6 +9,7 @@ from fixtures import record, same_as_stock
 from harness import CORES
 from harness.faults import changed
 from hopstack._workers import unchanged_file
+from hopstack._workers.caches.shared import SharedCache
 
 FILES = """
     rm -rf /srv/same; mkdir /srv/same; cd /srv/same
@@ -97,6 +98,12 @@ def test_the_names_are_those_that_the_module_would_find(player, directory):
     assert [calls_of_file(ours)[task] for task in ("Named", "Renamed", "Shadowed", "From a server")] == [1, 0, 1, 1]
 
 
+def test_a_worker_takes_the_form_that_another_has_seen(player, directory):
+    playbook = play(*copies("Same", ["a"], ["e"], ["f"]))
+    ours = same_as_stock(player, playbook, modes=["transport"])
+    assert calls_of_file(ours)["Same"] == 1
+
+
 def test_file_always_runs_with_the_caches_off(player, directory):
     ours = record(player, play(*copies("Same", ["a"], ["a"], ["a"])), env={"HOPSTACK_CACHES": "false"})
     assert calls_of_file(ours)["Same"] == 3
@@ -112,8 +119,8 @@ def test_file_always_runs_with_the_caches_off(player, directory):
         ({}, "src", 2),
     ],
 )
-def test_a_result_with_anything_of_its_own_is_no_form_for_others(monkeypatch, added, dropped, calls):
-    monkeypatch.setattr(unchanged_file, "_forms", {})
+def test_a_result_with_anything_of_its_own_is_no_form_for_others(added, dropped, calls):
+    forms = SharedCache()
     found = {"path": "/a", "uid": 0, "gid": 0, "owner": "root", "group": "root", "mode": "0644", "size": 1}
     arguments = {"dest": "/a", "_original_basename": "a", "state": "file", "force": "no"}
     invocation = {"module_args": {**unchanged_file.DEFAULTS, **arguments, "path": "/a", "force": False, **added}}
@@ -129,6 +136,6 @@ def test_a_result_with_anything_of_its_own_is_no_form_for_others(monkeypatch, ad
             return 0, printed, b""
 
     for connection in (Connection(), Connection()):
-        with unchanged_file.answered(connection, arguments, found):
+        with unchanged_file.answered(forms, connection, arguments, found):
             connection.exec_command("python", b"script")
     assert len(sent) == calls

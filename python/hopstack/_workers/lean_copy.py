@@ -20,6 +20,7 @@ from hopstack._agent import digests
 from hopstack._plugins.commands import NEEDS_NO_DIRECTORY
 
 from . import unchanged_file
+from .caches.shared import SharedCache
 from .patches import Patches
 from .safety import BUILTIN
 
@@ -49,7 +50,7 @@ def _examiner(original: Callable[..., Any]) -> Callable[..., Any]:
     return execute_remote_stat
 
 
-def _executor(original: Callable[..., Any]) -> Callable[..., Any]:
+def _executor(forms: SharedCache, original: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(original)
     def execute_module(action: Any, *args: Any, **kwargs: Any) -> Any:
         module, found = kwargs.get("module_name"), vars(action).pop("_hopstack_file", None)
@@ -57,7 +58,7 @@ def _executor(original: Callable[..., Any]) -> Callable[..., Any]:
         with contextlib.ExitStack() as stack:
             stack.callback(NEEDS_NO_DIRECTORY.reset, NEEDS_NO_DIRECTORY.set(is_lean))
             if is_lean and module == FILE and found:
-                stack.enter_context(unchanged_file.answered(action._connection, kwargs["module_args"], found))
+                stack.enter_context(unchanged_file.answered(forms, action._connection, kwargs["module_args"], found))
             return original(action, *args, **kwargs)
 
     return execute_module
@@ -65,7 +66,7 @@ def _executor(original: Callable[..., Any]) -> Callable[..., Any]:
 
 def install(patches: Patches) -> None:
     patches.wrap(ActionBase, "_execute_remote_stat", _examiner, "self", "path", "all_vars")
-    patches.wrap(ActionBase, "_execute_module", _executor, "self", "module_name")
+    patches.wrap(ActionBase, "_execute_module", functools.partial(_executor, SharedCache()), "self", "module_name")
     fetch = inspect.getmodule(action_loader.get("ansible.builtin.fetch", class_only=True))
     for name, digest in zip(DIGESTS, digests.paired(*(getattr(fetch, name) for name in DIGESTS)), strict=True):
         patches.add(fetch, name, digest)

@@ -16,6 +16,8 @@ from ansible.utils.display import Display
 
 from hopstack._plugins.target import Result
 
+from .caches.shared import SharedCache
+
 Fields = dict[str, Any]
 
 ECHOED = ("dest", "_original_basename", "owner", "group", "mode")
@@ -33,8 +35,6 @@ DEFAULTS = {
     "state": "file",
 }
 OCTAL = re.compile("[0-7]{1,5}")
-
-_forms: dict[str, Fields] = {}
 
 
 def _asks_for_nothing(arguments: Fields, found: Fields) -> bool:
@@ -67,21 +67,21 @@ def _filled(form: Fields, arguments: Fields, found: Fields) -> Fields:
 
 
 @contextlib.contextmanager
-def answered(connection: Any, arguments: Fields, found: Fields) -> Iterator[None]:
+def answered(forms: SharedCache, connection: Any, arguments: Fields, found: Fields) -> Iterator[None]:
     """For one call of `file`. `found` is what the agent has just said of the destination (`_agent/brief_stat.py`)."""
     send = connection.exec_command
 
     def exec_command(command: str, in_data: bytes | None = None, sudoable: bool = True) -> Result:
         # Ansible has added its own settings to the arguments by now.
-        kind = repr([name if name in ECHOED + UNUSED else (name, value) for name, value in arguments.items()])
-        if in_data and kind in _forms:
+        kind = b"file %a" % [name if name in ECHOED + UNUSED else (name, value) for name, value in arguments.items()]
+        if in_data and (form := forms.find(kind)):
             Display().vvv("hopstack does not run this module: it would change nothing", host=connection.target.name)
-            return 0, json.dumps(_filled(_forms[kind], arguments, found)).encode(), b""
+            return 0, json.dumps(_filled(json.loads(form), arguments, found)).encode(), b""
         code, stdout, stderr = send(command, in_data, sudoable)
         with contextlib.suppress(AttributeError, KeyError, TypeError, ValueError):
             real = json.loads(stdout)
             if not code and not stderr and _filled(real, arguments, found) == real:
-                _forms[kind] = real
+                forms.add(kind, stdout)
         return code, stdout, stderr
 
     if _asks_for_nothing(arguments, found):

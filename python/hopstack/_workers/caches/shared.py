@@ -13,6 +13,10 @@ _HEADER = struct.Struct("16sI")
 MAX_SIZE = 256 * 1024 * 1024
 
 
+def _digest(key: bytes) -> bytes:
+    return hashlib.sha256(key).digest()[:16]
+
+
 class SharedCache:
     """Records in a file that has no name, and on Linux no disk: a template may come from a vault."""
 
@@ -28,7 +32,7 @@ class SharedCache:
         self._file.close()
 
     def get(self, key: bytes, compute: Callable[[], bytes]) -> bytes:
-        digest = hashlib.sha256(key).digest()[:16]
+        digest = _digest(key)
         if digest not in self._index:
             # Workers start a task together. One computes, and the others wait for it here.
             position = int.from_bytes(digest[:4])
@@ -37,12 +41,22 @@ class SharedCache:
                 self._catch_up()
                 if digest not in self._index:
                     value = compute()
-                    if self._end < MAX_SIZE:
-                        os.write(self._fd, _HEADER.pack(digest, len(value)) + value)
+                    self.add(key, value)
                     return value
             finally:
                 fcntl.lockf(self._fd, fcntl.LOCK_UN, 1, position)
         return os.pread(self._fd, *self._index[digest])
+
+    def find(self, key: bytes) -> bytes | None:
+        """With `add`, for a value that no one should wait for."""
+        digest = _digest(key)
+        if digest not in self._index:
+            self._catch_up()
+        return os.pread(self._fd, *self._index[digest]) if digest in self._index else None
+
+    def add(self, key: bytes, value: bytes) -> None:
+        if self._end < MAX_SIZE:
+            os.write(self._fd, _HEADER.pack(_digest(key), len(value)) + value)
 
     def _catch_up(self) -> None:
         size = os.fstat(self._fd).st_size
