@@ -182,3 +182,21 @@ def test_names_stay_data(lab, play, mode):
         assert not list(lab.dir.rglob("sprung"))
     assert dict(failures(result.output)).keys() == refused.keys(), result.output
     assert {call.host for call in result.modules if call.fast} == reached.keys()
+
+
+def test_commands_and_files_are_shown_at_vvv_unless_the_task_has_no_log(play, mode, tmp_path):
+    playbook = f"""
+        - hosts: infra1
+          gather_facts: false
+          tasks:
+            - {{raw: "true in-the-open"}}
+            - {{raw: "true under-cover", no_log: true}}
+            - {{ping: , environment: {{KEY: under-cover}}, no_log: true}}
+            - {{script: "{tmp_path}/script"}}
+            - {{fetch: {{src: /etc/hostname, dest: "{tmp_path}/fetched", flat: true}}}}
+    """
+    (tmp_path / "script").write_text("#!/bin/sh\n")
+    output = play(playbook, "-vvv", mode=mode).output
+    assert "<infra1> EXEC true in-the-open" in output and "under-cover" not in output
+    assert f"<infra1> PUT {tmp_path}/script TO /root/" in output
+    assert f"<infra1> FETCH /etc/hostname TO {tmp_path}/fetched" in output

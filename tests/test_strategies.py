@@ -1,10 +1,13 @@
 """The three strategies, alone and among Ansible's own, and the connections that they leave alone."""
 
+import json
 import os
+import re
+import subprocess
 
 import pytest
 from fixtures import FIXTURES, record, same_as_stock
-from harness import read_calls
+from harness import CORES, read_calls, venv
 from harness.programs import Programs
 
 # infra1's first task ends only when infra2 has got to its second, which `linear` would never let it.
@@ -104,3 +107,49 @@ def test_an_unknown_later_version_runs_with_one_warning(player, mode, core, tmp_
     # Ansible itself deprecates every third-party strategy.
     (warning,) = (line for line in ours.run.output.splitlines() if "WARNING" in line and "eprecat" not in line)
     assert "does not know ansible-core 2.99" in warning
+
+
+@pytest.mark.parametrize("core", CORES)
+def test_callbacks_see_the_connections_name_as_under_stock(play, tmp_path, core):
+    (tmp_path / "names.py").write_text(
+        "from ansible.plugins.callback import CallbackBase\n"
+        "class CallbackModule(CallbackBase):\n"
+        "    CALLBACK_VERSION, CALLBACK_TYPE = 2.0, 'aggregate'\n"
+        "    def v2_runner_on_ok(self, result): print('NAME', result._task.connection, flush=True)\n"
+    )
+    names = [prefix + name for name in ("local", "ssh") for prefix in ("", "ansible.legacy.", "ansible.builtin.")]
+    tasks = [{"ping": None, "vars": {"ansible_connection": name}} for name in names]
+    playbook = json.dumps([{"hosts": "infra1", "gather_facts": False, "tasks": tasks}], indent=1)
+    env = {"ANSIBLE_CALLBACK_PLUGINS": tmp_path}
+    stock, ours = (
+        re.findall(r"NAME (\S+)", play(playbook, mode=mode, core=core, env=env).output)
+        for mode in ("stock", "hopstack")
+    )
+    assert ours == stock and len(ours) == len(names)
+
+
+@pytest.mark.parametrize("strategy", ["linear", "hopstack.core.linear"])
+def test_a_local_task_has_the_terminal_if_it_asks(lab, tmp_path, strategy):
+    (tmp_path / "play.yml").write_text("""
+        - hosts: localhost
+          gather_facts: false
+          vars: {hopstack_via: ignored}
+          tasks:
+            - {shell: "! true </dev/tty"}
+            - {shell: "true </dev/tty", vars: {ansible_worker_session_isolation: "no"}}
+            - {shell: "! true </dev/tty"}
+    """)
+    log = tmp_path / "calls"
+    env = {**os.environ, "ANSIBLE_STRATEGY": strategy, "HOPSTACK_CALL_LOG": str(log), "LC_ALL": "C.UTF-8"}
+    argv = [
+        "setsid",
+        "--ctty",
+        "--wait",
+        *lab.argv("run", venv("2.21") / "bin/ansible-playbook", tmp_path / "play.yml"),
+    ]
+    ours, theirs = os.openpty()
+    with open(ours, "rb"), open(theirs, "rb") as terminal:
+        run = subprocess.run(argv, stdin=terminal, capture_output=True, text=True, env=env, timeout=120, check=False)
+    assert run.returncode == 0, run.stdout + run.stderr
+    if strategy != "linear":
+        assert [call.fast for call in read_calls(log)] == [True, False, True]

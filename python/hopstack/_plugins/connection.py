@@ -119,6 +119,7 @@ class Connection(ConnectionBase):
         return self
 
     def exec_command(self, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> Result:
+        self._show("EXEC", cmd)
         escalated = self._recorder.take("become", cmd)
         if escalated:
             cmd = escalated.arguments[0]
@@ -150,6 +151,11 @@ class Connection(ConnectionBase):
             command["terminal"] = {"name": os.environ.get("TERM", "dumb"), "columns": 0, "rows": 0}
         action = {"command": {"command": command, "stream": False, "once": not self._options["enabled"]}}
         return self.target.call("module" if reason else "command", action, data, become, reason)
+
+    def _show(self, *words: str | bytes) -> None:
+        """What the action asks for, in the form of Ansible's own lines, which people and scripts search for."""
+        if not self._keywords.get("no_log"):
+            self._display.vvv(" ".join(map(os.fsdecode, words)), host=self.target.name)
 
     def _why_not_forked(self, is_job: bool, data: bytes) -> str | None:
         if is_job:
@@ -190,6 +196,7 @@ class Connection(ConnectionBase):
                 target.send({"remove": {"path": path}})
 
     def put_file(self, in_path: str, out_path: str) -> None:
+        self._show("PUT", in_path, "TO", out_path)
         if not os.path.exists(in_path):
             raise AnsibleFileNotFound(f"file or module does not exist: {os.fsdecode(in_path)}")
         if not self.target.scratch.put(in_path, os.fsdecode(out_path)):
@@ -197,6 +204,7 @@ class Connection(ConnectionBase):
             self.target.call("put", {"put": paths})
 
     def fetch_file(self, in_path: str, out_path: str) -> None:
+        self._show("FETCH", in_path, "TO", out_path)
         paths = {"remote": os.fsencode(in_path), "local": os.fsencode(os.path.abspath(out_path))}
         self.target.call("fetch", {"fetch": paths})
 

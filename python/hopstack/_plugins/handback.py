@@ -10,7 +10,7 @@ from ansible.errors import AnsibleConnectionFailure
 from ansible.plugins.loader import connection_loader
 from ansible.utils.display import Display
 
-from . import call_log, settings
+from . import call_log, settings, versions
 from .inventory import Scope
 
 OSA = "openstack.osa.ssh"
@@ -24,6 +24,8 @@ def to_original(connection: Any, scope: Scope) -> bool:
     name = f"ansible.builtin.{connection.plugin}" if builtin else connection.requested
     if connection._shell.SHELL_FAMILY != "sh":
         reason: str | None = f"the shell type is {connection._shell.SHELL_FAMILY}"
+    elif connection.plugin == "local" and versions.asks_for_the_terminal():
+        reason = "worker_session_isolation is off, and the broker has no terminal"
     elif builtin or not name or name.startswith("hopstack.core."):
         return False
     else:
@@ -34,7 +36,7 @@ def to_original(connection: Any, scope: Scope) -> bool:
         return False
 
     host = scope.variables.get("inventory_hostname")
-    for variables in (VIA,) if builtin else (VIA, CONTAINER):
+    for variables in {"local": (), "ssh": (VIA,)}.get(connection.plugin, (VIA, CONTAINER)):
         variable, value = next(iter(scope.rendered(variables).items()), ("", None))
         if str(value).strip().lower() not in ("", "none", "false"):
             raise AnsibleConnectionFailure(

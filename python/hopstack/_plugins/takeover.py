@@ -36,7 +36,8 @@ def loader(original: Callable[..., Any]) -> Callable[..., Any]:
         loaded = original(f"hopstack.core.{plugin}", *args, **kwargs)
         connection = loaded.object
         connection.requested = name
-        connection.ansible_name = name if "." in name or plugin not in ("ssh", "local") else f"ansible.builtin.{name}"
+        is_builtin = plugin in ("ssh", "local") and "." not in name.removeprefix("ansible.legacy.")
+        connection.ansible_name = f"ansible.builtin.{name.removeprefix('ansible.legacy.')}" if is_builtin else name
         connection.ansible_aliases = [connection.ansible_name, name]
         return loaded
 

@@ -46,7 +46,7 @@ class Target:
             route = _core.resolve(self.name, self._connection, C.DEFAULT_TRANSPORT, self._inventory)
         except _core.Unreachable as error:
             raise AnsibleConnectionFailure(f"No route to {self.name}: {error}") from None
-        if display.verbosity >= 3:
+        if max(display.verbosity, display.log_verbosity) >= 3:
             display.vvv(f"hopstack route: {route}", host=self.name)
         return route
 

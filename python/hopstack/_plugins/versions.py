@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import multiprocessing
+import os
 from typing import Any
 
 from ansible import errors
@@ -19,6 +21,11 @@ Omitted: type[Exception] = getattr(errors, "AnsibleValueOmittedError", type("Omi
 def warn_if_unknown() -> None:
     if not KNOWN:
         Display().warning(f"{UNKNOWN_VERSION}: routes work, but tasks run at stock speed. Upgrade hopstack.")
+
+
+def asks_for_the_terminal() -> bool:
+    """From 2.21 on, `worker_session_isolation = false` leaves a worker in the session of `ansible-playbook`."""
+    return VERSION >= (2, 21) and multiprocessing.parent_process() is not None and os.getsid(0) != os.getpid()
 
 
 def plain(value: Any) -> Any:
