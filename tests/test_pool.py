@@ -377,7 +377,7 @@ def test_a_worker_that_dies_ends_the_run_as_under_stock(play):
 @pytest.mark.parametrize("core", EVERY_CORE)
 def test_prompts_and_the_debugger_on_a_terminal(lab, tmp_path, core):
     playbook = """
-        - hosts: h1
+        - hosts: h1, h2
           gather_facts: false
           vars: {word: wrong}
           tasks:
@@ -386,6 +386,7 @@ def test_prompts_and_the_debugger_on_a_terminal(lab, tmp_path, core):
               register: said
             - assert: {that: word == said.user_input}
               debugger: on_failed
+              run_once: true
             - ping:
         """
     files = {"play.yml": playbook, "inventory": LOCAL}
@@ -419,7 +420,7 @@ def test_prompts_and_the_debugger_on_a_terminal(lab, tmp_path, core):
             os.close(ours)
             os.close(theirs)
     assert run.returncode == 0, output.decode()
-    assert [json.loads(line)["fast"] for line in log.read_text().splitlines()] == [True, True]
+    assert [json.loads(line)["fast"] for line in log.read_text().splitlines()] == [True] * 4
 
 
 SNAPSHOT = """

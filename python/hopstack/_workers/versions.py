@@ -57,6 +57,11 @@ def result_key(result: Any) -> tuple[str, str]:
     return host.name, task._uuid
 
 
+def callbacks(tqm: Any) -> list[Any]:
+    """2.18 keeps the stdout callback apart from the others."""
+    return [*tqm._callback_plugins, *([tqm._stdout_callback] if VERSION < (2, 19) else [])]
+
+
 def fact_cache_holder(variable_manager: Any) -> tuple[Any, str]:
     """The object, and its attribute, that hold the fact cache plugin. On 2.18 one that fails to load leaves none."""
     return (variable_manager, "_fact_cache") if VERSION >= (2, 19) else (variable_manager._fact_cache, "_plugin")

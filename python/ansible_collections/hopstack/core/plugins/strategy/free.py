@@ -12,4 +12,4 @@ author: The hopstack maintainers
 
 
 class StrategyModule(Accelerated, free.StrategyModule):
-    pass
+    builtin = "free"

@@ -12,4 +12,4 @@ author: The hopstack maintainers
 
 
 class StrategyModule(Accelerated, host_pinned.StrategyModule):
-    pass
+    builtin = "host_pinned"

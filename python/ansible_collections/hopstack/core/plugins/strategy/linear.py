@@ -12,4 +12,4 @@ author: The hopstack maintainers
 
 
 class StrategyModule(Accelerated, linear.StrategyModule):
-    pass
+    builtin = "linear"
