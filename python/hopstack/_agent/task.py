@@ -22,15 +22,17 @@ BUFFERED = frozenset((io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom))
 def run(request: dict[str, Any], params: bytes, root: str, report: bool) -> int:
     report_pipe = os.fstat(REPORT_FD) if report else None
     inherited = len(sys.modules)
+    code: object = 1
+    uncaught = None
     try:
         _enter(request, root)
         _call(request["name"], request["profile"], params, root)
-        code: object = 1
     except SystemExit as exit_request:
         code = exit_request.code
-    except BaseException:
-        sys.excepthook(*sys.exc_info())
-        code = 1
+    except BaseException as error:
+        uncaught = error
+    if uncaught is not None:
+        code = _report(uncaught)
     if code is not None and not isinstance(code, int):
         print(code, file=sys.stderr)
         code = 1
@@ -40,6 +42,22 @@ def run(request: dict[str, Any], params: bytes, root: str, report: bool) -> int:
         if report_pipe and os.path.samestat(report_pipe, os.fstat(REPORT_FD)):
             os.write(REPORT_FD, " ".join(libraries.imported(inherited)).encode())
     return code or 0
+
+
+def _report(error: BaseException) -> object:
+    """Returns what to exit with. A module's own hook may print the result and exit, as that of `file` does on 2.18.
+
+    As in Python, the hook runs when no exception is being handled.
+    """
+    try:
+        sys.excepthook(type(error), error, error.__traceback__)
+    except SystemExit as exit_request:
+        return exit_request.code
+    except BaseException as failure:
+        for heading, shown in (("Error in sys.excepthook:", failure), ("\nOriginal exception was:", error)):
+            print(heading, file=sys.stderr)
+            sys.__excepthook__(type(shown), shown, shown.__traceback__)
+    return 1
 
 
 def _clean_up_when_ended() -> None:
