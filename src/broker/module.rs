@@ -73,8 +73,9 @@ impl Attempt<'_> {
             Err(reason) => return Ok(Some(reason)),
         };
 
-        let at_start: Environment =
-            environment.iter().filter(|(name, _)| matters_at_start(name, python)).cloned().collect();
+        // The fork sets the others alone, since a wrapper script or Python's own start may change these.
+        let (at_start, in_fork): (Environment, Environment) =
+            environment.iter().cloned().partition(|(name, _)| matters_at_start(name, python));
         let relay_link = relay.node.link().filter(|link| at_start.is_empty() && link.stale().is_none());
         let alias = relay_link.and_then(|link| link.hello.names.iter().find(|name| name.as_bytes() == python));
         let mut place = match alias {
@@ -87,7 +88,7 @@ impl Attempt<'_> {
             // A library may read any variable when it is imported, so this agent is for one environment.
             let packages: BTreeSet<_> =
                 libraries.iter().filter_map(|name| name.split('.').next()).map(String::from).collect();
-            let interpreter = interpreter(python, environment.clone(), Vec::from_iter(packages));
+            let interpreter = interpreter(python, environment, Vec::from_iter(packages));
             let warm = self.walk.interpreter(relay, interpreter, &libraries).await?;
             if warm.node.link().is_some() {
                 place = warm;
@@ -108,7 +109,7 @@ impl Attempt<'_> {
             profile: wrapper.profile.as_deref(),
             open_files: wrapper.open_files,
             on_disk: archive.on_disk,
-            environment: &environment,
+            environment: &in_fork,
             directory: command.directory.as_deref(),
             executable: alias.map(String::as_str),
         };

@@ -41,7 +41,7 @@ const CONTENT_IN_MEMORY: [&str; 4] = [
     "ansible/module_utils/_internal/_deprecator.py",
     "ansible/module_utils/_internal/_ansiballz/_loader.py",
 ];
-const SIGNS_OF_DISK: [&str; 7] = [
+const SIGNS_OF_DISK: [&str; 12] = [
     "__file__",
     "_modlib_path",
     "sys.path",
@@ -49,6 +49,12 @@ const SIGNS_OF_DISK: [&str; 7] = [
     "importlib_resources",
     "import resources",
     "metadata, resources",
+    // A process that these spawn imports the module anew. `module_utils.facts` uses the package for threads alone.
+    "multiprocessing.Process",
+    "multiprocessing.Pool",
+    "multiprocessing.get_context",
+    "set_start_method",
+    "ProcessPoolExecutor",
 ];
 
 fn digest(name: &str, content: &[u8]) -> Arc<str> {

@@ -33,6 +33,8 @@ def run(request: dict[str, Any], params: bytes, root: str, report: bool) -> int:
         uncaught = error
     if uncaught is not None:
         code = _report(uncaught)
+        # It holds the module's frames, and in them may be temporary files.
+        del uncaught
     if code is not None and not isinstance(code, int):
         print(code, file=sys.stderr)
         code = 1
@@ -41,7 +43,7 @@ def run(request: dict[str, Any], params: bytes, root: str, report: bool) -> int:
         # The module may have closed the descriptor and opened a file of its own there.
         if report_pipe and os.path.samestat(report_pipe, os.fstat(REPORT_FD)):
             os.write(REPORT_FD, " ".join(libraries.imported(inherited)).encode())
-    return code or 0
+    return (code or 0) & 0xFF
 
 
 def _report(error: BaseException) -> object:
@@ -57,7 +59,7 @@ def _report(error: BaseException) -> object:
         for heading, shown in (("Error in sys.excepthook:", failure), ("\nOriginal exception was:", error)):
             print(heading, file=sys.stderr)
             sys.__excepthook__(type(shown), shown, shown.__traceback__)
-    return 1
+    return 128 + signal.SIGINT if isinstance(error, KeyboardInterrupt) else 1
 
 
 def _clean_up_when_ended() -> None:
