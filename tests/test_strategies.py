@@ -138,24 +138,29 @@ def test_callbacks_see_the_connections_name_as_under_stock(play, tmp_path, core)
     )
     names = [prefix + name for name in ("local", "ssh") for prefix in ("", "ansible.legacy.", "ansible.builtin.")]
     tasks = [{"ping": None, "vars": {"ansible_connection": name}} for name in names]
+    # These need no container, since `debug` does not connect.
+    tasks += [{"debug": None, "connection": name} for name in ("podman", "containers.podman.podman")]
     playbook = json.dumps([{"hosts": "infra1", "gather_facts": False, "tasks": tasks}], indent=1)
     env = {"ANSIBLE_CALLBACK_PLUGINS": tmp_path}
     stock, ours = (
         re.findall(r"NAME (\S+)", play(playbook, mode=mode, core=core, env=env).output)
         for mode in ("stock", "hopstack")
     )
-    assert ours == stock and len(ours) == len(names)
+    assert ours == stock and len(ours) == len(tasks)
 
 
 @pytest.mark.parametrize("strategy", ["linear", "hopstack.core.linear"])
 def test_a_local_task_has_the_terminal_if_it_asks(lab, tmp_path, strategy):
     (tmp_path / "play.yml").write_text("""
-        - hosts: localhost
+        - hosts: here
+          connection: local
           gather_facts: false
-          vars: {hopstack_via: ignored}
+          vars: {hopstack_via: ignored, ansible_python_interpreter: /usr/bin/python3}
           tasks:
             - {shell: "! true </dev/tty"}
-            - {shell: "true </dev/tty", vars: {ansible_worker_session_isolation: "no"}}
+            - shell: true </dev/tty
+              failed_when: _task.result.rc != 0 or ansible_connection != 'local'
+              vars: {ansible_worker_session_isolation: "no"}
             - {shell: "! true </dev/tty"}
     """)
     log = tmp_path / "calls"
@@ -164,7 +169,7 @@ def test_a_local_task_has_the_terminal_if_it_asks(lab, tmp_path, strategy):
         "setsid",
         "--ctty",
         "--wait",
-        *lab.argv("run", venv("2.21") / "bin/ansible-playbook", tmp_path / "play.yml"),
+        *lab.argv("run", venv("2.21") / "bin/ansible-playbook", "-ihere,", tmp_path / "play.yml"),
     ]
     ours, theirs = os.openpty()
     with open(ours, "rb"), open(theirs, "rb") as terminal:

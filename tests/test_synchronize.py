@@ -2,6 +2,7 @@
 
 import pytest
 from fixtures import record, same_as_stock
+from harness import venv
 
 ROUTES = """
     [all:vars]
@@ -79,3 +80,19 @@ def test_results(player, tree, core):
     assert [item["changed"] for item in ours["Pushed"]["results"]] == [True, False]
     assert ours["Pushed"]["results"][0]["stdout_lines"][-1] == "<f+++++++++ b c/file"
     assert ours["Listed"]["stdout"] == "b c"
+
+
+def test_a_docker_task_that_is_left_as_it_is(play, tree):
+    """The action then uses `docker exec` itself. This `docker` runs rsync's far end on the spot."""
+    (tree / "docker").write_text('#!/bin/sh\nwhile [ "$1" != rsync ]; do shift; done; exec "$@"\n')
+    (tree / "docker").chmod(0o755)
+    playbook = """
+        - hosts: box
+          gather_facts: false
+          tasks:
+            - ansible.posix.synchronize: {src: "{{ tree }}/source/", dest: "{{ tree }}/copy", rsync_opts: [--rsh=ssh]}
+    """
+    inventory = "box ansible_connection=community.docker.docker ansible_python_interpreter=/usr/bin/python3\n"
+    env = {"PATH": f"{tree}:{venv('2.19')}/bin:/usr/bin:/bin"}
+    play(playbook, "-e", f"tree={tree}", inventory=inventory, env=env, modules=False)
+    assert (tree / "copy/b c/file").read_text() == "b c"

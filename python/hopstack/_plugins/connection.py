@@ -89,7 +89,8 @@ class Connection(ConnectionBase):
 
     def update_vars(self, variables: dict[str, Any]) -> None:
         """Called once every plugin has its options, just before the action runs."""
-        variables.setdefault("ansible_connection", self.requested or f"hopstack.core.{self.plugin}")
+        name = self.requested or f"hopstack.core.{self.plugin}"
+        variables.setdefault("ansible_connection", name.removeprefix("ansible.legacy."))
         self._shows_stock_options = True
         try:
             super().update_vars(variables)

@@ -21,7 +21,10 @@ VIA, CONTAINER = ["hopstack_via", "mitogen_via"], ["hopstack_container_name", "m
 def to_original(connection: Any, scope: Scope) -> bool:
     """Turns `connection` into an instance of the original plugin if need be, and says whether it did."""
     builtin = connection.plugin in ("ssh", "local")
-    name = f"ansible.builtin.{connection.plugin}" if builtin else connection.requested
+    name = connection.requested
+    # Ansible takes the default of `ansible_connection` from the name that a plugin is loaded by.
+    if builtin and (name or "").removeprefix("ansible.legacy.") != connection.plugin:
+        name = f"ansible.builtin.{connection.plugin}"
     if connection._shell.SHELL_FAMILY != "sh":
         reason: str | None = f"the shell type is {connection._shell.SHELL_FAMILY}"
     elif connection.plugin == "local" and versions.asks_for_the_terminal():

@@ -14,14 +14,17 @@ from hopstack import _core
 from . import broker
 
 
-def _is_overridden(name: str) -> bool:
-    """Whether a short name is that of a plugin that came with the playbook."""
+def _by_short_name(name: str) -> Any:
+    """What Ansible finds under this name, if it is a short one."""
     if "." in name.removeprefix("ansible.legacy.") or name.startswith(("setns", "mitogen_")):
-        return False
+        return None
     found = connection_loader.find_plugin_with_context(name)
-    return bool(found.resolved and not found.plugin_resolved_collection) and not found.plugin_resolved_path.startswith(
-        os.path.dirname(ansible.__file__)
-    )
+    return found if found.resolved else None
+
+
+def _came_with_the_playbook(found: Any) -> bool:
+    is_ansibles = found.plugin_resolved_path.startswith(os.path.dirname(ansible.__file__))
+    return not found.plugin_resolved_collection and not is_ansibles
 
 
 def loader(original: Callable[..., Any]) -> Callable[..., Any]:
@@ -31,13 +34,13 @@ def loader(original: Callable[..., Any]) -> Callable[..., Any]:
         # Only the connection of a task, or of `meta: reset_connection`. Those that plugins make are their own affair.
         is_for_task = kwargs.get("task_uuid", args and os.getpid() == broker.controller())
         plugin = _core.plugin_for(name) if is_for_task and isinstance(name, str) else None
-        if plugin is None or _is_overridden(name):
+        found = plugin and _by_short_name(name)
+        if plugin is None or (found and _came_with_the_playbook(found)):
             return original(name, *args, **kwargs)
         loaded = original(f"hopstack.core.{plugin}", *args, **kwargs)
         connection = loaded.object
         connection.requested = name
-        is_builtin = plugin in ("ssh", "local") and "." not in name.removeprefix("ansible.legacy.")
-        connection.ansible_name = f"ansible.builtin.{name.removeprefix('ansible.legacy.')}" if is_builtin else name
+        connection.ansible_name = found.resolved_fqcn if found else name
         connection.ansible_aliases = [connection.ansible_name, name]
         return loaded
 

@@ -81,7 +81,7 @@ def answered(forms: SharedCache, connection: Any, arguments: Fields, found: Fiel
         with contextlib.suppress(AttributeError, KeyError, TypeError, ValueError):
             real = json.loads(stdout)
             if not code and not stderr and _filled(real, arguments, found) == real:
-                forms.add(kind, stdout)
+                forms.add(kind, json.dumps(real).encode())
         return code, stdout, stderr
 
     if _asks_for_nothing(arguments, found):

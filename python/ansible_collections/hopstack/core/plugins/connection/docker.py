@@ -14,3 +14,5 @@ settings.register("docker")
 class Connection(connection.Connection):
     plugin = "docker"
     transport = "community.docker.docker"
+    # `synchronize` reads this.
+    docker_cmd = "docker"

@@ -13,4 +13,4 @@ settings.register("incus")
 
 class Connection(connection.Connection):
     plugin = "incus"
-    transport = "community.general.incus"
+    transport = "incus"
