@@ -6,6 +6,9 @@ from pathlib import Path
 
 from harness import WORK, venv
 
+# Some targets install these into a venv of their own.
+WHEELS = ("pexpect==4.9.0", "passlib==1.7.4", "tomli")
+
 
 def fetch(core: str) -> Path:
     """The directory for this version's results, with the sdist's tests in `test`."""
@@ -19,4 +22,6 @@ def fetch(core: str) -> Path:
             subprocess.run([python, "-m", "pip", *download], cwd=scratch, check=True)
             subprocess.run(["tar", "-xf", *Path(scratch).glob("*.tar.gz"), "--no-same-owner"], cwd=scratch, check=True)
             next(Path(scratch).glob("*/test")).rename(directory / "test")
+    if not (directory / "test/wheels").exists():
+        subprocess.run([python, "-m", "pip", "download", "-q", "-d", directory / "test/wheels", *WHEELS], check=True)
     return directory
