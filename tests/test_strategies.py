@@ -58,9 +58,9 @@ def test_strategies_mix_in_one_run(player, tmp_path):
 
 @pytest.mark.parametrize("core", CORES)
 def test_callbacks_take_each_strategy_for_the_builtin_one(play, core):
-    def output(prefix, callback, strategy, hosts):
+    def output(prefix, callback, strategy):
         tasks = [{"name": name, "ping": None} for name in ("First", "Second")]
-        plays = [{"hosts": hosts, "gather_facts": False, "strategy": prefix + strategy, "tasks": tasks}]
+        plays = [{"hosts": "hosts", "gather_facts": False, "strategy": prefix + strategy, "tasks": tasks}]
         env = {"ANSIBLE_STDOUT_CALLBACK": callback, "ANSIBLE_DEPRECATION_WARNINGS": "false"}
         mode = "hopstack" if prefix else "stock"
         return play(json.dumps(plays, indent=1), "--forks=2", mode=mode, core=core, env=env).output
@@ -68,10 +68,10 @@ def test_callbacks_take_each_strategy_for_the_builtin_one(play, core):
     # The JSON has one entry for each task where hosts move in step, and else one for each host too.
     for strategy, entries in (("linear", 2), ("free", 4)):
         for prefix in ("", "hopstack.core."):
-            assert output(prefix, "ansible.posix.json", strategy, "hosts").count('"task": {') == entries
+            assert output(prefix, "ansible.posix.json", strategy).count('"task": {') == entries
     # Where they do not, a task's banner comes with its results, and never with none.
     for strategy in ("free", "host_pinned"):
-        sections = output("hopstack.core.", "default", strategy, "hosts").split("TASK [")[1:]
+        sections = output("hopstack.core.", "default", strategy).split("TASK [")[1:]
         assert len(sections) >= 2 and all("ok: [" in section for section in sections)
 
 

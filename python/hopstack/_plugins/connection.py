@@ -37,6 +37,10 @@ class Connection(ConnectionBase):
         versions.warn_if_unknown()
 
     @property
+    def _given_name(self) -> str:
+        return self.requested or f"hopstack.core.{self.plugin}"
+
+    @property
     def target(self) -> Target:
         if self._target is None:
             if "enabled" not in self._options:
@@ -46,8 +50,7 @@ class Connection(ConnectionBase):
                 # Ansible has filled in connection variables that the host does not have. `vars` is from before that.
                 own = scope.variables.get("vars", scope.variables)
                 scope = scope.child({name: value for name, value in scope.variables.items() if name in own})
-            name = self.requested or f"hopstack.core.{self.plugin}"
-            self._target = Target(scope, self._keywords, name, self._options, self._shell)
+            self._target = Target(scope, self._keywords, self._given_name, self._options, self._shell)
         return self._target
 
     def _resolve_option_variables(self, variables: dict[str, Any], templar: Any) -> dict[str, Any]:
@@ -89,8 +92,7 @@ class Connection(ConnectionBase):
 
     def update_vars(self, variables: dict[str, Any]) -> None:
         """Called once every plugin has its options, just before the action runs."""
-        name = self.requested or f"hopstack.core.{self.plugin}"
-        variables.setdefault("ansible_connection", name.removeprefix("ansible.legacy."))
+        variables.setdefault("ansible_connection", self._given_name.removeprefix("ansible.legacy."))
         self._shows_stock_options = True
         try:
             super().update_vars(variables)
