@@ -20,7 +20,7 @@ from .trial import ENGINES, Trial
 def options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="conformance", description=__doc__)
     parser.add_argument("targets", nargs="*", metavar="TARGET", help="default: TARGETS of targets.py")
-    parser.add_argument("--all", action="store_true", help="also the slower targets, MORE")
+    parser.add_argument("--all", action="store_true", help="also the targets in MORE")
     parser.add_argument("--core", action="append", choices=CORES, help="repeatable; default: 2.19 and 2.21")
     parser.add_argument("--engine", action="append", choices=ENGINES, help="repeatable; default: hopstack")
     parser.add_argument("--jobs", type=int, default=2, help="hosts at work at once (2)")
