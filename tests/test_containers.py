@@ -32,6 +32,18 @@ def test_lxc_by_every_name(lab, play, mode, tmp_path):
     assert (tmp_path / "used").exists()
 
 
+def test_each_connection_has_the_transport_name_of_its_original(programs):
+    """Actions such as `synchronize` and `reboot` choose their way by it."""
+    code = (
+        "import sys; from ansible.plugins import loader; loader.init_plugin_loader()\n"
+        "for name in sys.argv[1:]: print(loader.connection_loader.get(name, class_only=True).transport)"
+    )
+    originals = ["ssh", "local", "community.general.lxc", *(name for name in USUAL.values() if "." in name)]
+    theirs = programs.output("python", "-c", code, *originals).split()
+    ours = programs.output("python", "-c", code, *(named("transport", name) for name in originals)).split()
+    assert ours == theirs and len(set(ours)) == len(originals)
+
+
 def test_raw_script_copy_and_fetch_need_nothing_but_sh(lab, play, mode, tmp_path):
     """The copy and fetch actions ask a module for checksums, so an action of our own moves the files."""
     (tmp_path / "move.py").write_text(

@@ -1,10 +1,12 @@
 """The harness notices what the other tests count on it to notice."""
 
+import json
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
-from harness import Call, Result, wait_for
+from harness import ROOT, Call, Result, wait_for
 
 
 def module(fast, reason=None):
@@ -48,3 +50,14 @@ def test_a_run_is_ansible_playbook_itself(start):
     assert Path(f"/proc/{run.pid}/comm").read_text().startswith("ansible-playboo")
     run.send_signal(signal.SIGTERM)
     assert run.finish().rc != 0
+
+
+def test_conformance_swaps_our_strategies_in(play, tmp_path):
+    names = ["linear", "free", "host_pinned", "ansible.builtin.linear"]
+    plays = [
+        {"hosts": "infra1", "gather_facts": False, "strategy": name, "tasks": [{"name": name, "ping": None}]}
+        for name in names
+    ]
+    shutil.copy(ROOT / "tests/conformance/swap_strategy.py", tmp_path)
+    result = play(json.dumps(plays, indent=1), env={"ANSIBLE_CALLBACK_PLUGINS": tmp_path})
+    assert [call.task for call in result.modules] == names
