@@ -6,6 +6,8 @@ import signal
 from pathlib import Path
 
 import pytest
+from conformance.report import complaints
+from conformance.trial import Trial
 from harness import ROOT, Call, Result, wait_for
 
 
@@ -61,3 +63,26 @@ def test_conformance_swaps_our_strategies_in(play, tmp_path):
     shutil.copy(ROOT / "tests/conformance/swap_strategy.py", tmp_path)
     result = play(json.dumps(plays, indent=1), env={"ANSIBLE_CALLBACK_PLUGINS": tmp_path})
     assert [call.task for call in result.modules] == names
+
+
+@pytest.mark.parametrize(
+    ("core", "target", "verdict", "call", "complaint"),
+    [
+        ("2.19", "ping", "pass", {"fast": True}, None),
+        ("2.19", "ping", "pass", {"round_trips": 0}, None),
+        ("2.19", "ping", "pass", {}, "no reason given"),
+        ("2.19", "async", "pass", {"reason": "an async job runs alone"}, None),
+        ("2.19", "ping", "pass", {"reason": "an async job runs alone"}, "an async job"),
+        ("2.19", "async", "pass", {"kind": "declined", "reason": "an odd shell"}, "an odd shell"),
+        ("2.18", "module_tracebacks", "FAIL", {"fast": True}, None),
+        ("2.19", "module_tracebacks", "FAIL", {"fast": True}, "under stock only"),
+    ],
+)
+def test_conformance_complains(tmp_path, core, target, verdict, call, complaint):
+    stock, ours = row = [Trial(core, tmp_path, target, engine) for engine in ("stock", "hopstack")]
+    for trial, text in ((stock, "pass"), (ours, verdict)):
+        trial.file("verdict").parent.mkdir()
+        trial.file("verdict").write_text(text)
+    call = {"kind": "module", "fast": False, "reason": None, "round_trips": 1} | call
+    ours.file("calls.jsonl").write_text(json.dumps(call) + "\n")
+    assert [complaint in line for line in complaints([row])] == [True] * bool(complaint)

@@ -63,7 +63,7 @@ def main() -> int:
     args = options()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     engines = list(dict.fromkeys(["stock", *(args.engine or ["hopstack"])]))
-    regressions = []
+    complaints: list[str] = []
     for core in args.core or ["2.19", "2.21"]:
         directory = sdist.fetch(core)
         rows = [
@@ -79,10 +79,10 @@ def main() -> int:
         run_all(stock, args.jobs, args.timeout)
         if rows:
             print(f"\n## ansible-core {directory.name}\n\n{report.table(rows)}\n", flush=True)
-        regressions += report.regressions(rows)
-    for trial in regressions:
-        print(f"{trial.target} passes under stock only: {trial.file('log')}", file=sys.stderr)
-    return bool(regressions)
+        complaints += report.complaints(rows)
+    for complaint in complaints:
+        print(complaint, file=sys.stderr)
+    return bool(complaints)
 
 
 sys.exit(main())

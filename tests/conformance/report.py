@@ -1,17 +1,18 @@
-"""The table of one version's results."""
+"""One version's results: the table, and what fails the run."""
 
-from .targets import DIFFERENCES
+from collections.abc import Iterator
+
 from .trial import Trial
 
 
-def regressions(rows: list[list[Trial]]) -> list[Trial]:
-    """The trials that fail without an explanation where stock, the first of each row, passes."""
-    return [
-        trial
-        for stock, *ours in rows
-        for trial in ours
-        if stock.verdict == "pass" != trial.verdict and trial.target not in DIFFERENCES
-    ]
+def complaints(rows: list[list[Trial]]) -> Iterator[str]:
+    """What fails without an explanation where stock, the first of each row, passes, and what falls back without one."""
+    for stock, *ours in rows:
+        for trial in ours:
+            if stock.verdict == "pass" != trial.verdict and not trial.difference:
+                yield f"{trial.target} passes under stock only: {trial.file('log')}"
+            for reason in sorted(trial.surprises):
+                yield f"{trial.target} fell back, {reason}: {trial.file('calls.jsonl')}"
 
 
 def table(rows: list[list[Trial]]) -> str:
@@ -31,8 +32,8 @@ def table(rows: list[list[Trial]]) -> str:
 
 
 def _verdict(trial: Trial) -> str:
-    explained = trial.engine != "stock" and trial.verdict != "pass" and trial.target in DIFFERENCES
-    return f"differs: {DIFFERENCES[trial.target]}" if explained else trial.verdict or "not run"
+    explained = trial.engine != "stock" and trial.verdict != "pass" and trial.difference
+    return f"differs: {trial.difference}" if explained else trial.verdict or "not run"
 
 
 def _share(trials) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness import WORK, venv
 
 # Some targets install these into a venv of their own.
-WHEELS = ("pexpect==4.9.0", "passlib==1.7.4", "tomli")
+WHEELS = ("pexpect==4.9.0", "passlib==1.7.4", "toml", "tomli")
 
 
 def fetch(core: str) -> Path:

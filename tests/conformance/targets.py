@@ -53,4 +53,21 @@ _WARNED = "it lists the deprecation warnings, and ansible-core adds one for any 
 DIFFERENCES = {
     **dict.fromkeys(("remote_tmp", "shell", "shell-plugins"), _PIPELINED),
     **dict.fromkeys(("data_tagging_controller", "deprecations"), _WARNED),
+    "module_tracebacks on 2.18": "it expects stderr in stdout, as the terminal of an unpipelined call puts it",
+}
+
+# Words of a reason for leaving the fast path, and the targets that have cause for it.
+FALLBACKS = {
+    "an async job": """
+        ansible-playbook-callbacks async async_extra_data async_fail callback-dispatch callback_default delegate_to
+        no_log noexec test_core wait_for
+    """,
+    "not a new-style Python module": """
+        collections embedded_module fetch gathering_facts interpreter_discovery_python json_cleanup module_precedence
+        old_style_modules_posix play_arg_spec want_json_modules_posix
+    """,
+    "ANSIBLE_KEEP_REMOTE_FILES": "ansiballz_debug become_unprivileged",
+    "2.18 does not pipeline modules through su": "become become_su fetch",
+    "did not start as Python": "missing-interpreter",
+    "under a debugger": "ansiballz_debugging",
 }

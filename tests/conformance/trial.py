@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import ROOT, Call, Lab, read_calls, venv
 
-from .targets import LOCAL
+from .targets import DIFFERENCES, FALLBACKS, LOCAL
 
 ENGINES = {
     "stock": [],
@@ -34,8 +34,24 @@ class Trial:
         return self.file("verdict").read_text() if self.file("verdict").exists() else ""
 
     @property
+    def difference(self) -> str | None:
+        """Why the target cannot pass under hopstack, if that is known."""
+        return DIFFERENCES.get(self.target) or DIFFERENCES.get(f"{self.target} on {self.core}")
+
+    @property
     def modules(self) -> list[Call]:
         return [call for call in read_calls(self.file("calls.jsonl")) if call.kind == "module"]
+
+    @property
+    def surprises(self) -> set[str]:
+        """The reasons of the fallbacks that the target has no cause for. A call that got no answer is no fallback."""
+        expected = [words for words, targets in FALLBACKS.items() if self.target in targets.split()]
+        reasons = {
+            call.reason or "no reason given"
+            for call in read_calls(self.file("calls.jsonl"))
+            if call.reason or (call.kind == "module" and call.round_trips and not call.fast)
+        }
+        return {reason for reason in reasons if not any(words in reason for words in expected)}
 
     def run(self, lab: Lab, timeout: float) -> float:
         """Record the verdict, the output and the call log, and return the seconds it took."""
