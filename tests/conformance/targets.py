@@ -59,8 +59,8 @@ DIFFERENCES = {
 # Words of a reason for leaving the fast path, and the targets that have cause for it.
 FALLBACKS = {
     "an async job": """
-        ansible-playbook-callbacks async async_extra_data async_fail callback-dispatch callback_default delegate_to
-        no_log noexec test_core wait_for
+        ansible-playbook-callbacks async async_extra_data async_fail callback-dispatch callback_default callback_results
+        delegate_to no_log noexec test_core wait_for
     """,
     "not a new-style Python module": """
         collections embedded_module fetch gathering_facts interpreter_discovery_python json_cleanup module_precedence
@@ -70,4 +70,5 @@ FALLBACKS = {
     "2.18 does not pipeline modules through su": "become become_su fetch",
     "did not start as Python": "missing-interpreter",
     "under a debugger": "ansiballz_debugging",
+    "worker_session_isolation is off": "fork_safe_stdio",
 }
