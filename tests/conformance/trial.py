@@ -1,5 +1,6 @@
 """One target under one engine, on a lab host of its own."""
 
+import re
 import shutil
 import subprocess
 import time
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import ROOT, Call, Lab, read_calls, venv
+from harness.calls import fell_back
 
 from .targets import DIFFERENCES, FALLBACKS, LOCAL
 
@@ -45,13 +47,9 @@ class Trial:
     @property
     def surprises(self) -> set[str]:
         """The reasons of the fallbacks that the target has no cause for. A call that got no answer is no fallback."""
-        expected = [words for words, targets in FALLBACKS.items() if self.target in targets.split()]
-        reasons = {
-            call.reason or "no reason given"
-            for call in read_calls(self.file("calls.jsonl"))
-            if call.reason or (call.kind == "module" and call.round_trips and not call.fast)
-        }
-        return {reason for reason in reasons if not any(words in reason for words in expected)}
+        allowed = [re.escape(words) for words, targets in FALLBACKS.items() if self.target in targets.split()]
+        calls = [call for call in read_calls(self.file("calls.jsonl")) if call.reason or call.round_trips]
+        return {reason for _, reason in fell_back(calls, allowed)}
 
     def run(self, lab: Lab, timeout: float) -> float:
         """Record the verdict, the output and the call log, and return the seconds it took."""

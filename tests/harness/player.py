@@ -1,7 +1,6 @@
 """Runs of the real ansible-playbook in a lab."""
 
 import os
-import re
 import select
 import shutil
 import signal
@@ -13,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from .calls import Call, read_calls
+from .calls import Call, fell_back, read_calls
 from .lab import SCRIPTS, Lab
 from .paths import WORK, venv
 
@@ -36,13 +35,8 @@ class Result:
         assert expect in (None, self.rc), f"exit status {self.rc}, not {expect}\n{self.output}"
         assert self.modules or not modules or self.mode not in OUR_MODES, f"hopstack ran no module\n{self.output}"
         allowed = [fallbacks] if isinstance(fallbacks, str) else list(fallbacks)
-        fell_back = [
-            f"{call.host}: {call.task}: {call.reason or 'no reason given'}"
-            for call in self.calls
-            if (call.reason or (call.kind == "module" and not call.fast))
-            and not any(re.search(pattern, call.reason or "") for pattern in allowed)
-        ]
-        assert not fell_back, "\n".join(["fell back:", *fell_back])
+        lines = [f"{call.host}: {call.task}: {reason}" for call, reason in fell_back(self.calls, allowed)]
+        assert not lines, "\n".join(["fell back:", *lines])
         return self
 
 
