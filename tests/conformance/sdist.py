@@ -22,6 +22,8 @@ def fetch(core: str) -> Path:
             subprocess.run([python, "-m", "pip", *download], cwd=scratch, check=True)
             subprocess.run(["tar", "-xf", *Path(scratch).glob("*.tar.gz"), "--no-same-owner"], cwd=scratch, check=True)
             next(Path(scratch).glob("*/test")).rename(directory / "test")
-    if not (directory / "test/wheels").exists():
-        subprocess.run([python, "-m", "pip", "download", "-q", "-d", directory / "test/wheels", *WHEELS], check=True)
+    stamp = directory / "test/wheels" / f".{','.join(WHEELS)}"
+    if not stamp.exists():
+        subprocess.run([python, "-m", "pip", "download", "-q", "-d", stamp.parent, *WHEELS], check=True)
+        stamp.touch()
     return directory
