@@ -32,7 +32,7 @@ def test_lxc_by_every_name(lab, play, mode, tmp_path):
     assert (tmp_path / "used").exists()
 
 
-def test_each_connection_has_the_transport_name_of_its_original(programs):
+def test_each_connection_has_the_transport_name_of_its_original(lab, programs, play, mode, tmp_path):
     """Actions such as `synchronize` and `reboot` choose their way by it."""
     code = (
         "import sys; from ansible.plugins import loader; loader.init_plugin_loader()\n"
@@ -40,8 +40,24 @@ def test_each_connection_has_the_transport_name_of_its_original(programs):
     )
     originals = ["ssh", "local", "community.general.lxc", *(name for name in USUAL.values() if "." in name)]
     theirs = programs.output("python", "-c", code, *originals).split()
-    ours = programs.output("python", "-c", code, *(named("transport", name) for name in originals)).split()
-    assert ours == theirs and len(set(ours)) == len(originals)
+    assert len(set(theirs)) == len(originals)
+    (tmp_path / "peek.py").write_text(
+        "from ansible.plugins.action import ActionBase\n"
+        "class ActionModule(ActionBase):\n"
+        "    def run(self, tmp=None, task_vars=None):\n"
+        "        return {'transport': self._connection.transport, 'source': type(self._connection).__module__}\n"
+    )
+    rows = "".join(
+        f"as-{want} ansible_connection={named(mode, name)} want={want}\n"
+        for name, want in zip(originals, theirs, strict=True)
+    )
+    text = """
+        - {peek: {}, register: got}
+        - assert: {that: [got.transport == want, "'hopstack' in got.source"]}
+    """
+    env = {"ANSIBLE_ACTION_PLUGINS": tmp_path}
+    result = play(tasks("cases", text), mode=mode, inventory=cases(lab, rows), env=env, modules=False)
+    assert result.output.count("All assertions passed") == len(originals)
 
 
 def test_raw_script_copy_and_fetch_need_nothing_but_sh(lab, play, mode, tmp_path):
