@@ -76,6 +76,10 @@ def test_conformance_swaps_our_strategies_in(play, tmp_path):
         ("2.19", "async", "pass", {"kind": "declined", "reason": "an odd shell"}, "an odd shell"),
         ("2.18", "module_tracebacks", "FAIL", {"fast": True}, None),
         ("2.19", "module_tracebacks", "FAIL", {"fast": True}, "under stock only"),
+        ("2.19", "ping", "pass", None, "no call"),
+        ("2.19", "ping", "FAIL", None, "under stock only"),
+        ("2.19", "group_by", "pass", None, None),
+        ("2.19", "lookup_env", "pass", None, None),
     ],
 )
 def test_conformance_complains(tmp_path, core, target, verdict, call, complaint):
@@ -83,6 +87,7 @@ def test_conformance_complains(tmp_path, core, target, verdict, call, complaint)
     for trial, text in ((stock, "pass"), (ours, verdict)):
         trial.file("verdict").parent.mkdir()
         trial.file("verdict").write_text(text)
-    call = {"kind": "module", "fast": False, "reason": None, "round_trips": 1} | call
-    ours.file("calls.jsonl").write_text(json.dumps(call) + "\n")
+    if call is not None:
+        call = {"kind": "module", "fast": False, "reason": None, "round_trips": 1} | call
+        ours.file("calls.jsonl").write_text(json.dumps(call) + "\n")
     assert [complaint in line for line in complaints([row])] == [True] * bool(complaint)

@@ -73,6 +73,8 @@ def main() -> int:
         ]
         kept = [] if args.fresh else engines if args.resume else ["stock"]
         due = [trial for row in rows for trial in row if trial.engine not in kept or trial.verdict != "pass"]
+        for trial in due:
+            trial.forget()
         run_all([trial for trial in due if trial.engine != "stock"], args.jobs, args.timeout)
         failed = {row[0].target for row in rows if any(trial.verdict != "pass" for trial in row[1:])}
         stock = [trial for trial in due if trial.engine == "stock" and (trial.target in failed or not args.quick)]

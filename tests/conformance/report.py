@@ -11,6 +11,8 @@ def complaints(rows: list[list[Trial]]) -> Iterator[str]:
         for trial in ours:
             if stock.verdict == "pass" != trial.verdict and not trial.difference:
                 yield f"{trial.target} passes under stock only: {trial.file('log')}"
+            if trial.bypassed:
+                yield f"{trial.target} made no call through hopstack: {trial.file('log')}"
             for reason in sorted(trial.surprises):
                 yield f"{trial.target} fell back, {reason}: {trial.file('calls.jsonl')}"
 

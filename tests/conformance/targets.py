@@ -56,6 +56,14 @@ DIFFERENCES = {
     "module_tracebacks on 2.18": "it expects stderr in stdout, as the terminal of an unpipelined call puts it",
 }
 
+# Those of TARGETS that make no call through hopstack. They bring a connection plugin, or run no module on the target.
+_IDLE = "connection_delegation error_from_connection loop-connection group_by loop_control register"
+NO_CALLS = {
+    "hopstack": _IDLE,
+    # These name Ansible's connections, or use the implicit localhost, and only the strategy takes those over.
+    "transport": f"{_IDLE} adhoc any_errors_fatal become_unprivileged json_cleanup module_tracebacks",
+}
+
 # Words of a reason for leaving the fast path, and the targets that have cause for it.
 FALLBACKS = {
     "an async job": """

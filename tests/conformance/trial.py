@@ -10,7 +10,7 @@ from pathlib import Path
 from harness import ROOT, Call, Lab, read_calls, venv
 from harness.calls import fell_back
 
-from .targets import DIFFERENCES, FALLBACKS, LOCAL
+from .targets import DIFFERENCES, FALLBACKS, LOCAL, NO_CALLS, TARGETS
 
 ENGINES = {
     "stock": [],
@@ -51,11 +51,19 @@ class Trial:
         calls = [call for call in read_calls(self.file("calls.jsonl")) if call.reason or call.round_trips]
         return {reason for _, reason in fell_back(calls, allowed)}
 
+    @property
+    def bypassed(self) -> bool:
+        """Whether a target that is there for its calls passed and made none through hopstack."""
+        expected = self.target in TARGETS and self.target not in NO_CALLS[self.engine].split()
+        return expected and self.verdict == "pass" and not read_calls(self.file("calls.jsonl"))
+
+    def forget(self) -> None:
+        for kind in ("verdict", "calls.jsonl"):
+            self.file(kind).unlink(missing_ok=True)
+
     def run(self, lab: Lab, timeout: float) -> float:
         """Record the verdict, the output and the call log, and return the seconds it took."""
         self.file("log").parent.mkdir(exist_ok=True)
-        for kind in ("verdict", "calls.jsonl"):
-            self.file(kind).unlink(missing_ok=True)
         tools, tests = venv(self.core), self.directory / "test"
         prefix = "hopstack.core." if self.engine == "transport" else ""
         connection = prefix + ("local" if self.target in LOCAL else "ssh")
