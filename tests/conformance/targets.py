@@ -61,7 +61,8 @@ _IDLE = "connection_delegation error_from_connection loop-connection group_by lo
 NO_CALLS = {
     "hopstack": _IDLE,
     # These name Ansible's connections, or use the implicit localhost, and only the strategy takes those over.
-    "transport": f"{_IDLE} adhoc any_errors_fatal become_unprivileged json_cleanup module_tracebacks",
+    # `become_su` is among them on 2.18 alone.
+    "transport": f"{_IDLE} adhoc any_errors_fatal become_su become_unprivileged json_cleanup module_tracebacks",
 }
 
 # Words of a reason for leaving the fast path, and the targets that have cause for it.
