@@ -91,3 +91,11 @@ def test_conformance_complains(tmp_path, core, target, verdict, call, complaint)
         call = {"kind": "module", "fast": False, "reason": None, "round_trips": 1} | call
         ours.file("calls.jsonl").write_text(json.dumps(call) + "\n")
     assert [complaint in line for line in complaints([row])] == [True] * bool(complaint)
+
+
+@pytest.mark.parametrize(("core", "bypassed"), [("2.18", False), ("2.19", True)])
+def test_conformance_excuses_a_target_without_calls_on_one_version(tmp_path, core, bypassed):
+    trial = Trial(core, tmp_path, "become_su", "transport")
+    trial.file("verdict").parent.mkdir()
+    trial.file("verdict").write_text("pass")
+    assert trial.bypassed == bypassed

@@ -57,13 +57,10 @@ DIFFERENCES = {
 }
 
 # Those of TARGETS that make no call through hopstack. They bring a connection plugin, or run no module on the target.
-_IDLE = "connection_delegation error_from_connection loop-connection group_by loop_control register"
-NO_CALLS = {
-    "hopstack": _IDLE,
-    # These name Ansible's connections, or use the implicit localhost, and only the strategy takes those over.
-    # `become_su` is among them on 2.18 alone.
-    "transport": f"{_IDLE} adhoc any_errors_fatal become_su become_unprivileged json_cleanup module_tracebacks",
-}
+_IDLE = {"connection_delegation", "error_from_connection", "loop-connection", "group_by", "loop_control", "register"}
+# These name Ansible's connections, or use the implicit localhost, and only the strategy takes those over.
+_STOCK = {"adhoc", "any_errors_fatal", "become_su on 2.18", "become_unprivileged", "json_cleanup", "module_tracebacks"}
+NO_CALLS = {"hopstack": _IDLE, "transport": _IDLE | _STOCK}
 
 # Words of a reason for leaving the fast path, and the targets that have cause for it.
 FALLBACKS = {

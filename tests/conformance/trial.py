@@ -36,9 +36,14 @@ class Trial:
         return self.file("verdict").read_text() if self.file("verdict").exists() else ""
 
     @property
+    def names(self) -> tuple[str, str]:
+        """How a list in targets.py names the target: for every version, or for this one."""
+        return self.target, f"{self.target} on {self.core}"
+
+    @property
     def difference(self) -> str | None:
         """Why the target cannot pass under hopstack, if that is known."""
-        return DIFFERENCES.get(self.target) or DIFFERENCES.get(f"{self.target} on {self.core}")
+        return next((DIFFERENCES[name] for name in self.names if name in DIFFERENCES), None)
 
     @property
     def modules(self) -> list[Call]:
@@ -54,7 +59,7 @@ class Trial:
     @property
     def bypassed(self) -> bool:
         """Whether a target that is there for its calls passed and made none through hopstack."""
-        expected = self.target in TARGETS and self.target not in NO_CALLS[self.engine].split()
+        expected = self.target in TARGETS and NO_CALLS[self.engine].isdisjoint(self.names)
         return expected and self.verdict == "pass" and not read_calls(self.file("calls.jsonl"))
 
     def forget(self) -> None:
