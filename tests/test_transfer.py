@@ -16,6 +16,7 @@ from harness.faults import (
     container,
     during,
     failures,
+    filled_files,
     inventory,
     kill,
     partial_files,
@@ -50,8 +51,7 @@ def test_a_cut_transfer_keeps_the_good_file(lab, start, tmp_path, victim):
     )
 
     def is_fetching():
-        files = Path(f"/proc/{broker(lab, run)}/fd").iterdir()
-        return any(os.path.realpath(file).startswith(str(good.parent)) and file.stat().st_size for file in files)
+        return any(file.startswith(str(good.parent)) for file in filled_files(broker(lab, run)))
 
     # With a writer from the start, the pipe does not end before its first part.
     pipe = "echo good >/root/good; mkfifo /root/pipe; sleep 6002 3<>/root/pipe >/dev/null 2>&1 &"

@@ -1,5 +1,6 @@
 """What the tests of faults share: finding a task's processes in the lab, and breaking things there."""
 
+import glob
 import json
 import os
 import re
@@ -117,12 +118,19 @@ def unfinished_file(path: Path) -> Iterator[Path]:
         yield path
 
 
-def partial_files(lab: Lab) -> list[Path]:
+def filled_files(pid: int) -> list[str]:
+    """The regular files that a process has open and that are not empty. It may close some, or end, meanwhile."""
+    found = []
+    for link in glob.glob(f"/proc/{pid}/fd/*"):
+        with suppress(OSError):
+            if os.path.isfile(link) and os.path.getsize(link):
+                found.append(os.readlink(link))
+    return found
+
+
+def partial_files(lab: Lab) -> list[str]:
     """The uploads that have begun and not ended: an agent's nameless files, and named ones in containers."""
     places = ("root", "root/.ansible/tmp/*")
-    found = [path for place in places for path in lab.dir.glob(f"hosts/*/lxc/*/delta/{place}/.hopstack-*")]
-    for pid in lab.processes("hopstack-agent"):
-        with suppress(OSError):
-            files = [file for file in Path(f"/proc/{pid}/fd").iterdir() if os.readlink(file).endswith(" (deleted)")]
-            found += [file for file in files if file.is_file() and file.stat().st_size]
-    return found
+    found = [str(path) for place in places for path in lab.files(f"hosts/*/lxc/*/delta/{place}/.hopstack-*")]
+    held = [file for pid in lab.processes("hopstack-agent") for file in filled_files(pid)]
+    return found + [file for file in held if file.endswith(" (deleted)")]

@@ -1,5 +1,6 @@
 """A lab of tests/lab/lab, reached without hopstack."""
 
+import glob
 import os
 import subprocess
 from collections.abc import Callable, Iterable
@@ -55,11 +56,15 @@ class Lab:
                     found[int(proc.name)] = argv
         return found
 
+    def files(self, pattern: str) -> list[Path]:
+        """Unlike Path.glob, this passes over a directory that is removed while it looks."""
+        return [self.dir / path for path in glob.glob(pattern, root_dir=self.dir)]
+
     def temporary_files(self) -> list[str]:
         """hopstack's, on the controller, the hosts and the containers, even stopped."""
         disks = ("hosts/*/delta", "hosts/*/lxc/*/delta", "lxc/*/delta")
         places = ["runs/*/tmp", "home/.ansible/tmp", *(f"{disk}/{place}" for disk in disks for place in TEMPORARY)]
-        return [str(path) for place in places for name in OUR_FILES for path in self.dir.glob(f"{place}/{name}")]
+        return [str(path) for place in places for name in OUR_FILES for path in self.files(f"{place}/{name}")]
 
     def leftovers(self) -> list[str]:
         """hopstack's processes and temporary files."""
