@@ -269,9 +269,7 @@ def test_a_callback_sees_the_internal_keys_that_stock_shows_it(player, core):
     assert same_as_stock(player, playbook, core=core).values("Returned")[0][0][0]["own"] == 2
 
 
-@pytest.mark.parametrize("core", EVERY_CORE)
-def test_every_builtin_module_is_packed_with_the_same_files(core):
-    code = """
+PACKING = """
 import io, pathlib, zipfile, ansible
 from ansible.executor import module_common
 from ansible.plugins.loader import init_plugin_loader
@@ -285,13 +283,53 @@ def pack(path):
     with zipfile.ZipFile(stream) as archive:
         return [(name, archive.read(name)) for name in archive.namelist()]
 more = versions.packing_arguments()
+"""
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+def test_every_builtin_module_is_packed_with_the_same_files(core):
+    code = """
 paths = sorted(pathlib.Path(ansible.__path__[0]).glob("modules/[a-z]*.py"))
 expected = list(map(pack, paths))
 caches.install(patches.Patches())
 assert list(map(pack, paths)) == expected
 print(len(paths))
 """
-    assert int(subprocess.check_output([venv(core) / "bin/python", "-c", code])) > 60
+    assert int(subprocess.check_output([venv(core) / "bin/python", "-c", PACKING + code])) > 60
+
+
+@pytest.mark.parametrize("core", CORES)
+def test_no_file_is_parsed_again_for_a_further_module(core):
+    code = """
+import sys
+parsed = []
+def record(event, arguments):
+    if event == "compile" and isinstance(arguments[0], bytes):
+        parsed.append(arguments[0])
+caches.install(patches.Patches())
+sys.addaudithook(record)
+paths = [pathlib.Path(ansible.__path__[0], "modules", name + ".py") for name in ("ping", "file", "setup")]
+for path in paths:
+    pack(path)
+assert parsed
+parsed.clear()
+for path in paths:
+    pack(path)
+print([source[:80] for source in parsed])
+"""
+    assert subprocess.check_output([venv(core) / "bin/python", "-c", PACKING + code], text=True) == "[]\n"
+
+
+@pytest.mark.parametrize("core", [core for core in CORES if core != "2.18"])
+def test_ansible_finds_the_metadata_of_a_module(core):
+    code = """
+caches.install(patches.Patches())
+source = b"METADATA = '{schema_version: 1, serialization_profile: modern}'"
+with module_common.zipfile.ZipFile(io.BytesIO(), "w") as archive:
+    print(module_common.recursive_finder("own", "ansible.modules.own", source, archive, *more).serialization_profile)
+"""
+    command = ["env", "_ANSIBLE_MODULE_METADATA=1", venv(core) / "bin/python", "-c", PACKING + code]
+    assert subprocess.check_output(command, text=True) == "modern\n"
 
 
 @pytest.mark.parametrize("core", ["2.19", pytest.param("2.21", marks=pytest.mark.slow)])

@@ -8,6 +8,7 @@ import contextlib
 import dataclasses
 import functools
 import io
+import re
 import types
 import zipfile
 import zlib
@@ -24,7 +25,7 @@ from ..patches import Patches
 from ..safety import BUILTIN
 from .shared import SharedCache
 
-# Ansible also looks for these in a file's syntax tree.
+# Ansible also looks for these names in a file's syntax tree.
 MORE_THAN_IMPORTS = (b"METADATA", b"EmbedManager")
 
 # These outlast a play, as Ansible's own cache of whole payloads does.
@@ -46,12 +47,17 @@ def parsed_imports(source: bytes, filename: str) -> bytes:
     return "\n".join(_imports(ast.parse(source, filename).body, nested=False)).encode()
 
 
+def _has_more_than_imports(source: bytes) -> bool:
+    """Whole names only: `six`, which is in most payloads, has `_BUNDLED_METADATA`."""
+    return any(name in source and re.search(rb"\b%s\b" % name, source) for name in MORE_THAN_IMPORTS)
+
+
 def _import_parser(shared: SharedCache) -> Callable[..., Any]:
     """Ansible parses all of module_utils again for each module, only to find the imports."""
 
     def parse(source: Any, filename: str, mode: str, flags: int = 0) -> Any:
         is_scan = flags == ast.PyCF_ONLY_AST and isinstance(source, bytes)
-        if not is_scan or (source not in _trees and any(word in source for word in MORE_THAN_IMPORTS)):
+        if not is_scan or (source not in _trees and _has_more_than_imports(source)):
             return compile(source, filename, mode, flags, dont_inherit=True)
         if source not in _trees:
             # Any other file is parsed, so that a syntax error in it is reported.
