@@ -6,6 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from conformance import __main__ as command
 from conformance.report import complaints
 from conformance.trial import Trial
 from harness import ROOT, Call, Result, wait_for
@@ -99,3 +100,23 @@ def test_conformance_excuses_a_target_without_calls_on_one_version(tmp_path, cor
     trial.file("verdict").parent.mkdir()
     trial.file("verdict").write_text("pass")
     assert trial.bypassed == bypassed
+
+
+def test_a_quick_conformance_run_shows_no_old_failure_of_stock(tmp_path, monkeypatch):
+    (tmp_path / "test/integration/targets/ping").mkdir(parents=True)
+    stock, ours = (Trial("2.19", tmp_path, "ping", engine) for engine in ("stock", "hopstack"))
+    for trial in (stock, ours):
+        trial.file("verdict").parent.mkdir()
+        trial.file("verdict").write_text("FAIL")
+
+    def run_all(trials, *_):
+        for trial in trials:
+            trial.file("verdict").write_text("pass")
+
+    monkeypatch.setattr(command, "run_all", run_all)
+    monkeypatch.setattr(command.sdist, "fetch", lambda _: tmp_path)
+    monkeypatch.setattr("os.geteuid", lambda: 0)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("sys.argv", ["conformance", "ping", "--quick", "--core", "2.19"])
+    command.main()
+    assert (stock.verdict, ours.verdict) == ("", "pass")

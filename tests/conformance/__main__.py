@@ -87,4 +87,5 @@ def main() -> int:
     return bool(complaints)
 
 
-sys.exit(main())
+if __name__ == "__main__":
+    sys.exit(main())
