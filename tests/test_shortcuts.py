@@ -299,6 +299,31 @@ print(len(paths))
 
 
 @pytest.mark.parametrize("core", CORES)
+def test_a_module_with_more_than_plain_imports_is_packed_with_the_same_files(core, tmp_path):
+    (tmp_path / "matching.py").write_text("""
+ANSIBLE_METADATA = {}
+import ansible.module_utils.splitter
+match 1:
+    case 1:
+        if True:
+            from ansible.module_utils import service, nowhere
+try:
+    from ansible.module_utils import api, missing
+except ImportError:
+    import ansible.module_utils.json_utils
+""")
+    code = """
+import sys
+# From 2.21 on, dnf embeds a script.
+paths = [pathlib.Path(sys.argv[1]), pathlib.Path(ansible.__path__[0], "modules/dnf.py")]
+expected = list(map(pack, paths))
+caches.install(patches.Patches())
+assert list(map(pack, paths)) == expected
+"""
+    subprocess.run([venv(core) / "bin/python", "-c", PACKING + code, tmp_path / "matching.py"], check=True)
+
+
+@pytest.mark.parametrize("core", CORES)
 def test_no_file_is_parsed_again_for_a_further_module(core):
     code = """
 import sys

@@ -34,17 +34,18 @@ _located: dict[tuple[Any, ...], dict[str, Any]] = {}
 _found: dict[tuple[Any, ...], dict[str, Any]] = {}
 
 
-def _imports(statements: list[Any], nested: bool) -> Iterator[str]:
+def _imports(statements: list[Any], nesting: str = "") -> Iterator[str]:
+    """To Ansible, an import that is not at the top level is optional. From 2.21 on, it overlooks one in a `match`."""
     for statement in statements:
         if isinstance(statement, ast.Import | ast.ImportFrom):
-            # To Ansible, an import that is not at the top level is optional.
-            yield ("if 1: " if nested else "") + ast.unparse(statement)
-        for field in ("body", "handlers", "orelse", "finalbody", "cases"):
-            yield from _imports(getattr(statement, field, ()), nested=True)  # type: ignore[arg-type]
+            yield nesting + ast.unparse(statement)
+        for field in ("body", "handlers", "orelse", "finalbody"):
+            yield from _imports(getattr(statement, field, []), nesting or "if 1: ")
+        yield from _imports(getattr(statement, "cases", []), "match 1:\n case 1: ")
 
 
 def parsed_imports(source: bytes, filename: str) -> bytes:
-    return "\n".join(_imports(ast.parse(source, filename).body, nested=False)).encode()
+    return "\n".join(_imports(ast.parse(source, filename).body)).encode()
 
 
 def _has_more_than_imports(source: bytes) -> bool:
