@@ -179,7 +179,8 @@ def test_names_stay_data(lab, play, mode):
     """
     with changed(lab, "infra1", create, f"lxc-stop --kill --name={name}; rm -rf {store} /var/lib/lxc/odd"):
         result = play(playbook, inventory=json.dumps(site) + "\n", mode=mode, expect=None, fallbacks=CUT_SHORT)
-        assert not list(lab.dir.rglob("sprung"))
+        # Unlike rglob, this passes over the directory that the broker is removing.
+        assert not [top for top, directories, files in os.walk(lab.dir) if "sprung" in directories + files]
     assert dict(failures(result.output)).keys() == refused.keys(), result.output
     assert {call.host for call in result.modules if call.fast} == reached.keys()
 

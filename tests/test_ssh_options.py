@@ -37,7 +37,9 @@ def agent(directory, *keys):
     env = {"SSH_AUTH_SOCK": str(directory / "agent")}
     with subprocess.Popen(["ssh-agent", "-D", "-a", directory / "agent"], stdout=subprocess.DEVNULL) as process:
         try:
-            wait_for((directory / "agent").exists, 30)
+            # Status 2 is no agent. Its socket is there before it listens.
+            ask = ["/usr/bin/ssh-add", "-l"]
+            wait_for(lambda: subprocess.run(ask, env=env, capture_output=True, check=False).returncode != 2, 30)
             subprocess.run(["/usr/bin/ssh-add", "-q", *keys], env=env, check=True, timeout=60)
             yield env
         finally:
