@@ -3,7 +3,7 @@
 import signal
 
 import pytest
-from harness import wait_for
+from harness import CORES, wait_for
 from harness.faults import (
     ENV,
     agents,
@@ -60,6 +60,22 @@ def test_a_signal_during_start_up(lab, start, mode, number):
     during(run, lambda: broker(lab, run))
     run.send_signal(number)
     assert_clean(lab, run)
+
+
+@pytest.mark.parametrize("core", CORES)
+def test_a_signal_ends_a_worker_that_has_only_just_been_forked(start, tmp_path, core):
+    """Under Ansible's own start of a worker, the signal is lost and the task runs."""
+    (tmp_path / "early.py").write_text("""
+import os, signal
+from ansible.plugins.callback import CallbackBase
+class CallbackModule(CallbackBase):
+    CALLBACK_VERSION, CALLBACK_TYPE, CALLBACK_NAME = 2.0, "aggregate", "early"
+    def v2_playbook_on_start(self, playbook):
+        os.register_at_fork(after_in_child=lambda: os.kill(os.getpid(), signal.SIGINT))
+""")
+    playbook = "- {hosts: infra1, gather_facts: false, tasks: [ping: ]}\n"
+    result = start(playbook, env={"ANSIBLE_CALLBACK_PLUGINS": tmp_path}, core=core).finish()
+    assert "dead state" in result.output and not result.calls, result.output
 
 
 @SIGNALS

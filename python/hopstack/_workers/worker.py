@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import os
 import pickle
+import signal
 import time
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
@@ -40,12 +41,27 @@ def twin(original: Any) -> Any:
 class Disposable(WorkerProcess):
     """Ansible's own worker, except that it does not outlive `ansible-playbook`."""
 
+    def start(self) -> None:
+        """A fork loses a signal that comes before it has its own handlers. Ansible would then wait for its task."""
+        self._usual_mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
+        try:
+            super().start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, self._usual_mask)
+
     def run(self) -> None:
         _core.end_with_parent()
         if os.getppid() != self._parent_pid:
             os._exit(1)
         versions.prepare_worker()
         super().run()
+
+    def _run(self) -> None:
+        signal.pthread_sigmask(signal.SIG_SETMASK, self._usual_mask)
+        self._work()
+
+    def _work(self) -> None:
+        super()._run()
 
 
 class Reusable(Disposable):
@@ -56,7 +72,7 @@ class Reusable(Disposable):
     # The main process's ends of every worker's pipe.
     inherited: list[Connection]
 
-    def _run(self) -> None:
+    def _work(self) -> None:
         # Collections then leave alone the pages that this process shares with the main one.
         gc.freeze()
         gc.set_threshold(YOUNG_OBJECTS)
@@ -76,7 +92,7 @@ class Reusable(Disposable):
                 return
             self._start(job)
             with versions.job_context(self._task, self._task_vars, self._host):
-                super()._run()
+                super()._work()
 
     def _start(self, job: Job) -> None:
         """Gives the job its own copy of all that a worker changes."""
