@@ -1,22 +1,35 @@
 //! Finds the imports of a Python file without parsing the rest of it.
 
 /// The import statements of valid source, one a line, with `if 1: ` before each that is indented.
-/// `None` if one shares its line with another statement.
+/// `None` if one shares its line with another statement, or is in a `match`, where ansible-core 2.21 overlooks it.
 pub fn imports(mut source: &[u8]) -> Option<Vec<u8>> {
     let (mut found, mut line) = (Vec::new(), Vec::new());
+    let mut match_indent = None;
     while !source.is_empty() {
         source = logical_line(source, &mut line);
-        if !line.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').any(|word| word == b"import") {
+        let statement = line.trim_ascii_start();
+        let indent = line.len() - statement.len();
+        if statement.is_empty() {
             continue;
         }
-        let statement = line.trim_ascii_start();
-        if !(statement.starts_with(b"import ") || statement.starts_with(b"from ")) || statement.contains(&b';') {
+        let opens_match = words(statement).next() == Some(b"match") && statement.trim_ascii_end().ends_with(b":");
+        match_indent = match_indent.filter(|outer| indent > *outer).or(opens_match.then_some(indent));
+        if !words(statement).any(|word| word == b"import") {
+            continue;
+        }
+        let is_alone =
+            (statement.starts_with(b"import ") || statement.starts_with(b"from ")) && !statement.contains(&b';');
+        if !is_alone || match_indent.is_some() {
             return None;
         }
-        let nesting: &[u8] = if statement.len() < line.len() { b"if 1: " } else { b"" };
+        let nesting: &[u8] = if indent > 0 { b"if 1: " } else { b"" };
         found.extend([nesting, statement, b"\n"].concat());
     }
     Some(found)
+}
+
+fn words(statement: &[u8]) -> impl Iterator<Item = &[u8]> {
+    statement.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_')
 }
 
 /// Fills `line` with the first logical line, less its comments and strings, and returns what follows.

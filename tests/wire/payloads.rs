@@ -41,6 +41,14 @@ fn imports_are_found_outside_strings_and_comments() {
 }
 
 #[test]
+fn an_import_in_a_match_is_left_to_the_parser() {
+    let start = "def f():\n match(a):  # b\n  case 1:\n   match c:\n    case 2: pass\n# d\n\n";
+    assert_eq!(imports(format!("{start}   import e").as_bytes()), None);
+    assert_eq!(imports(format!("{start} if f:\n   import e").as_bytes()).unwrap(), b"if 1: import e\n");
+    assert_eq!(imports(b"match = 1\nif match:\n import a").unwrap(), b"if 1: import a\n");
+}
+
+#[test]
 fn a_reference_to_an_archive_is_followed() {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(b"..UEsF..").unwrap();
