@@ -1,5 +1,6 @@
 """Nothing is left behind, however a run ends."""
 
+import json
 import signal
 
 import pytest
@@ -55,17 +56,23 @@ def test_a_normal_end_leaves_only_jobs_and_daemons(lab, start, mode):
 
 
 @SIGNALS
-def test_a_signal_during_start_up(lab, start, mode, number):
-    run = start(HOLD % ("all", "sleep 6001"), mode=mode, env=ENV)
+def test_a_signal_during_start_up(lab, start, mode, number, tmp_path):
+    """Ansible's own worker can lose a signal just after its fork, so in transport mode none connects until all run."""
+    count = "{{ ansible_play_batch | length }}"
+    meet = f"cd {tmp_path}; touch {{{{ inventory_hostname }}}}; until [ $(ls | wc -l) = {count} ]; do sleep .01; done"
+    wait = '{{ lookup("pipe", meet) }}' * (mode == "transport")
+    run = start(HOLD % ("all", f"{wait}sleep 6001"), "-e", json.dumps({"meet": meet}), mode=mode, env=ENV)
     during(run, lambda: broker(lab, run))
     run.send_signal(number)
     assert_clean(lab, run)
 
 
 @pytest.mark.parametrize("core", CORES)
-def test_a_signal_ends_a_worker_that_has_only_just_been_forked(start, tmp_path, core):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("task", ["ping: ", "{ping: , debugger: never}"], ids=["pooled", "single-use"])
+def test_a_signal_ends_a_worker_that_has_only_just_been_forked(start, tmp_path, core, name, task):
     """Under Ansible's own start of a worker, the signal is lost and the task runs."""
-    (tmp_path / "early.py").write_text("""
+    (tmp_path / "early.py").write_text(f"""
 import os, signal
 from ansible.plugins.callback import CallbackBase
 class CallbackModule(CallbackBase):
@@ -74,9 +81,9 @@ class CallbackModule(CallbackBase):
         # As in a shell's background job. 2.18 sets no handler of its own.
         if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
             signal.signal(signal.SIGINT, signal.default_int_handler)
-        os.register_at_fork(after_in_child=lambda: os.kill(os.getpid(), signal.SIGINT))
+        os.register_at_fork(after_in_child=lambda: os.kill(os.getpid(), signal.{name}))
 """)
-    playbook = "- {hosts: infra1, gather_facts: false, tasks: [ping: ]}\n"
+    playbook = f"- {{hosts: infra1, gather_facts: false, tasks: [{task}]}}\n"
     result = start(playbook, env={"ANSIBLE_CALLBACK_PLUGINS": tmp_path}, core=core).finish()
     assert "dead state" in result.output and not result.calls, result.output
 
