@@ -66,6 +66,12 @@ def test_conformance_swaps_our_strategies_in(play, tmp_path):
     assert [call.task for call in result.modules] == names
 
 
+def judged(trial, verdict):
+    trial.file("verdict").parent.mkdir(exist_ok=True)
+    trial.file("verdict").write_text(verdict)
+    return trial
+
+
 @pytest.mark.parametrize(
     ("core", "target", "verdict", "call", "complaint"),
     [
@@ -84,34 +90,26 @@ def test_conformance_swaps_our_strategies_in(play, tmp_path):
     ],
 )
 def test_conformance_complains(tmp_path, core, target, verdict, call, complaint):
-    stock, ours = row = [Trial(core, tmp_path, target, engine) for engine in ("stock", "hopstack")]
-    for trial, text in ((stock, "pass"), (ours, verdict)):
-        trial.file("verdict").parent.mkdir()
-        trial.file("verdict").write_text(text)
+    stock = judged(Trial(core, tmp_path, target, "stock"), "pass")
+    ours = judged(Trial(core, tmp_path, target, "hopstack"), verdict)
     if call is not None:
         call = {"kind": "module", "fast": False, "reason": None, "round_trips": 1} | call
         ours.file("calls.jsonl").write_text(json.dumps(call) + "\n")
-    assert [complaint in line for line in complaints([row])] == [True] * bool(complaint)
+    assert [complaint in line for line in complaints([[stock, ours]])] == [True] * bool(complaint)
 
 
 @pytest.mark.parametrize(("core", "bypassed"), [("2.18", False), ("2.19", True)])
 def test_conformance_excuses_a_target_without_calls_on_one_version(tmp_path, core, bypassed):
-    trial = Trial(core, tmp_path, "become_su", "transport")
-    trial.file("verdict").parent.mkdir()
-    trial.file("verdict").write_text("pass")
-    assert trial.bypassed == bypassed
+    assert judged(Trial(core, tmp_path, "become_su", "transport"), "pass").bypassed == bypassed
 
 
 def test_a_quick_conformance_run_shows_no_old_failure_of_stock(tmp_path, monkeypatch):
     (tmp_path / "test/integration/targets/ping").mkdir(parents=True)
-    stock, ours = (Trial("2.19", tmp_path, "ping", engine) for engine in ("stock", "hopstack"))
-    for trial in (stock, ours):
-        trial.file("verdict").parent.mkdir()
-        trial.file("verdict").write_text("FAIL")
+    stock, ours = (judged(Trial("2.19", tmp_path, "ping", engine), "FAIL") for engine in ("stock", "hopstack"))
 
     def run_all(trials, *_):
         for trial in trials:
-            trial.file("verdict").write_text("pass")
+            judged(trial, "pass")
 
     monkeypatch.setattr(command, "run_all", run_all)
     monkeypatch.setattr(command.sdist, "fetch", lambda _: tmp_path)
