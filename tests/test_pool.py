@@ -294,6 +294,44 @@ def test_facts_that_another_run_stores_are_seen_where_a_fork_would(play, tmp_pat
     assert counts(result) == (9, 2)
 
 
+@pytest.mark.parametrize("core", CORES)
+def test_a_worker_does_not_store_an_old_index_of_the_fact_cache(play, tmp_path, core):
+    """The plugin stores its index when it is asked for a host, as `community.general.memcached` does."""
+    files = {
+        "cache_plugins/indexed.py": """
+            import os, pathlib
+            from ansible.plugins.cache.memory import CacheModule as Memory
+            class CacheModule(Memory):
+                def __init__(self):
+                    self._cache, self._index = {}, set()
+                def set(self, key, value):
+                    self._cache[key] = value
+                    self._index.add(key)
+                def contains(self, key):
+                    pathlib.Path(os.environ["INDEX"]).write_text(" ".join(self._index))
+                    return key in self._index
+                def get(self, key):
+                    self.contains(key)
+                    return self._cache[key]
+            """,
+        "play.yml": """
+            - hosts: h1
+              gather_facts: false
+              tasks:
+                - ping:
+                - set_fact: {word: a, cacheable: true}
+                - ping:
+                - debug: {msg: "{{ hostvars.h2.word | d('-') }}"}
+            """,
+    }
+    for mode in ("stock", "hopstack"):
+        env = {"ANSIBLE_CACHE_PLUGIN": "indexed", "ANSIBLE_CACHE_PLUGINS": tmp_path / "cache_plugins"}
+        env["INDEX"] = index = tmp_path / mode
+        result = play(write(tmp_path, files), "-vvv", "-f1", inventory=LOCAL, mode=mode, env=env, core=core)
+        assert index.read_text().endswith("h1")
+    assert counts(result) == (4, 2)
+
+
 @pytest.mark.parametrize("core", ["2.18", "2.19"])
 def test_a_fact_cache_that_fails_to_load_is_only_a_warning(play, core):
     playbook = """

@@ -58,7 +58,11 @@ class Journal:
         def note(store: str, host: str, names: Iterable[str] = ()) -> None:
             self._changed[store, host].update(dict.fromkeys(names))
 
-        patches.after(variable_manager, "set_host_facts", lambda host, facts: note(FACTS, host))
+        if fact_cache.is_builtin(variable_manager):
+            patches.after(variable_manager, "set_host_facts", lambda host, facts: note(FACTS, host))
+        else:
+            # It may keep more than facts. An older worker's memcached plugin would store its old index of hosts.
+            patches.after(variable_manager, "set_host_facts", self._move_ground)
         if fact_cache.is_stored():
             # From then on a fork reads what is stored, past the copy that an older worker has.
             patches.after(variable_manager, "clear_facts", self._move_ground)
