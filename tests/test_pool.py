@@ -295,20 +295,23 @@ def test_facts_that_another_run_stores_are_seen_where_a_fork_would(play, tmp_pat
 
 
 @pytest.mark.parametrize("core", CORES)
-def test_a_worker_does_not_store_an_old_index_of_the_fact_cache(play, tmp_path, core):
-    """The plugin stores its index when it is asked for a host, as `community.general.memcached` does."""
+def test_no_worker_stores_an_old_index_of_an_unknown_fact_cache(play, tmp_path, core):
+    """The plugin stores its index when it is asked for a host, as `community.general.memcached` does on 2.18."""
     files = {
         "cache_plugins/indexed.py": """
-            import os, pathlib
+            import multiprocessing, os
             from ansible.plugins.cache.memory import CacheModule as Memory
             class CacheModule(Memory):
+                _persistent = True
                 def __init__(self):
                     self._cache, self._index = {}, set()
                 def set(self, key, value):
                     self._cache[key] = value
                     self._index.add(key)
                 def contains(self, key):
-                    pathlib.Path(os.environ["INDEX"]).write_text(" ".join(self._index))
+                    if multiprocessing.parent_process():
+                        with open(os.environ["STORED"], "a") as log:
+                            print(len(self._index), file=log)
                     return key in self._index
                 def get(self, key):
                     self.contains(key)
@@ -320,15 +323,58 @@ def test_a_worker_does_not_store_an_old_index_of_the_fact_cache(play, tmp_path, 
               tasks:
                 - ping:
                 - set_fact: {word: a, cacheable: true}
-                - ping:
                 - debug: {msg: "{{ hostvars.h2.word | d('-') }}"}
             """,
     }
-    for mode in ("stock", "hopstack"):
+
+    def run(mode, safe):
         env = {"ANSIBLE_CACHE_PLUGIN": "indexed", "ANSIBLE_CACHE_PLUGINS": tmp_path / "cache_plugins"}
-        env["INDEX"] = index = tmp_path / mode
+        env |= {"STORED": tmp_path / f"{mode}-{safe}", "HOPSTACK_SAFE_PLUGINS": safe}
         result = play(write(tmp_path, files), "-vvv", "-f1", inventory=LOCAL, mode=mode, env=env, core=core)
-        assert index.read_text().endswith("h1")
+        return result, set(env["STORED"].read_text().split())
+
+    assert run("stock", "other")[1] == run("hopstack", "other")[1] == {"1"}
+    assert counts(run("hopstack", "indexed")[0]) == (3, 1)
+
+
+GUARDED = """
+    try:
+        from late import WORD
+    except ImportError:
+        WORD = "missing"
+    class FilterModule:
+        filters = tests = lambda self: {"says": lambda word: word == WORD}
+    TestModule = FilterModule
+    """
+# A plugin's file, and what holds before and after the installation. Only passlib has this hash.
+LIBRARY_USERS = {
+    "filter": ("filter_plugins/guarded.py", "'missing' | says", "'found' | says"),
+    "test": ("test_plugins/guarded.py", "'missing' is says", "'found' is says"),
+    "passlib": ("unused.py", "1 | bool", "lookup('password', '/dev/null encrypt=ldap_md5_crypt')[1:6] == 'CRYPT'"),
+}
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+@pytest.mark.parametrize("user", LIBRARY_USERS)
+def test_a_plugin_finds_a_library_that_a_task_has_installed(play, tmp_path, user, core):
+    path, before, after = LIBRARY_USERS[user]
+    files = {
+        path: GUARDED,
+        "lib/passlib.py": "raise ImportError",
+        "play.yml": f"""
+            - hosts: h1
+              gather_facts: false
+              tasks:
+                - ping:
+                - assert: {{that: "{before}"}}
+                - shell: cd $PYTHONPATH; rm passlib.py; echo 'WORD = "found"' >late.py
+                - assert: {{that: "{after}"}}
+            """,
+    }
+    for mode in ("stock", "transport", "hopstack"):
+        env = {"PYTHONPATH": tmp_path / mode / "lib", "PYTHONDONTWRITEBYTECODE": 1}
+        inventory = LOCAL.replace("=local", "=hopstack.core.local") if mode == "transport" else LOCAL
+        result = play(write(tmp_path / mode, files), "-vvv", inventory=inventory, mode=mode, env=env, core=core)
     assert counts(result) == (4, 2)
 
 
@@ -358,7 +404,7 @@ def test_an_unknown_vars_plugin_is_asked_in_the_main_process(play, tmp_path, saf
     }
     result = play(write(tmp_path, files), "-vvv", "-f1", inventory=LOCAL, env={"HOPSTACK_SAFE_PLUGINS": safe})
     assert counts(result) == expected
-    assert ("the vars plugin stamp is not in safe_plugins" in result.output) == (not safe)
+    assert ("the plugin stamp is not in safe_plugins" in result.output) == (not safe)
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)

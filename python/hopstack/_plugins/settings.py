@@ -71,7 +71,7 @@ STRATEGY = {
         "safe_plugins",
         "list",
         [],
-        "More action, lookup and vars plugins after which a worker may be reused, by full name. C(*) is a wildcard.",
+        "More action, lookup, vars and cache plugins that allow a worker's reuse, by full name. C(*) is a wildcard.",
         per_host=False,
         elements="string",
     ),

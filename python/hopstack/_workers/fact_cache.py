@@ -12,15 +12,10 @@ from typing import Any
 from ansible import constants as C
 
 from . import versions
-from .safety import BUILTIN
 
 
 def is_stored() -> bool:
     return C.CACHE_PLUGIN not in ("memory", "ansible.builtin.memory")
-
-
-def is_builtin(variable_manager: Any) -> bool:
-    return bool(getattr(*versions.fact_cache_holder(variable_manager))._original_path.startswith(BUILTIN))
 
 
 class Holdings:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import os
+import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -39,6 +41,15 @@ def disk_caches(loader: Any) -> list[Any]:
     return [loader._FILE_CACHE, *(plugin.get_vars.__globals__[name] for name in ("FOUND", "NAK") if plugin)]
 
 
+def _installed() -> list[int]:
+    """Changes when a task installs a library on the controller, which a worker's plugin may have missed."""
+    times = []
+    for path in sys.path:
+        with contextlib.suppress(OSError):
+            times.append(os.stat(path).st_mtime_ns)
+    return times
+
+
 class Journal:
     """It notes what is set, and reads the values only when a job is about to start."""
 
@@ -58,11 +69,7 @@ class Journal:
         def note(store: str, host: str, names: Iterable[str] = ()) -> None:
             self._changed[store, host].update(dict.fromkeys(names))
 
-        if fact_cache.is_builtin(variable_manager):
-            patches.after(variable_manager, "set_host_facts", lambda host, facts: note(FACTS, host))
-        else:
-            # It may keep more than facts. An older worker's memcached plugin would store its old index of hosts.
-            patches.after(variable_manager, "set_host_facts", self._move_ground)
+        patches.after(variable_manager, "set_host_facts", lambda host, facts: note(FACTS, host))
         if fact_cache.is_stored():
             # From then on a fork reads what is stored, past the copy that an older worker has.
             patches.after(variable_manager, "clear_facts", self._move_ground)
@@ -91,7 +98,7 @@ class Journal:
         imported = [list(plugin_loader._module_cache) for plugin_loader in self._plugin_loaders]
         plugins = [path for paths in imported for path in paths if not path.startswith(BUILTIN)]
         environment = dict(os.environ._data)  # type: ignore[attr-defined]
-        return self._moves, directories, self._loader.get_basedir(), variables, plugins, environment
+        return self._moves, directories, self._loader.get_basedir(), variables, plugins, environment, _installed()
 
     def ground_has_moved(self) -> bool:
         """Whether something has changed that no entry can express, so that every worker has to be replaced."""

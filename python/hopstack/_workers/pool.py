@@ -107,6 +107,7 @@ class Pool:
         self._workers: list[Worker] = []
         self._last_task: tuple[Any, Any, bytes] = (None, None, b"")
         self._unsafe_actions: set[str] = set()
+        self._unknown_cache = safety.unknown_fact_cache(strategy._variable_manager)
         self._jobs = self._forks = 0
         self._results = strategy._results = Results()
         versions.watch_requests(patches, strategy, self._results.arrived.set)
@@ -155,8 +156,8 @@ class Pool:
             return None
         if versions.shapes_its_process(slot.arguments["task_vars"]):
             return None
-        if unknown := safety.unknown_vars_plugins():
-            display.vvv(f"hopstack forks for this task: the vars plugin {unknown[0]} is not in safe_plugins")
+        if unknown := self._unknown_cache or safety.unknown_vars_plugins():
+            display.vvv(f"hopstack forks for this task: the plugin {unknown[0]} is not in safe_plugins")
             return None
         if self._journal.ground_has_moved() and self._workers:
             display.vvv("hopstack replaces its workers: the inventory, plugins, environment or stored facts changed")

@@ -19,6 +19,7 @@ from .patches import Patches
 
 BUILTIN = os.path.dirname(ansible.__file__) + os.sep
 SAFE = ("hopstack.core.*", "openstack.config_template.config_template", "ansible.builtin.ssh", "ansible.builtin.local")
+SAFE_CACHES = tuple(f"community.general.{name}" for name in ("pickle", "redis", "yaml", *versions.SAFE_CACHES))
 
 # A worker's verdict on a job.
 REUSABLE, SPENT, SPENT_BY_ACTION = b"r", b"s", b"a"
@@ -34,6 +35,13 @@ def unknown_vars_plugins() -> list[str]:
     """Ansible asks a vars plugin about a task's host in the main process. A reused worker would ask its own copy."""
     names = vars_loader._plugin_instance_cache or ()
     return [name for name in names if name != versions.VARS_PLUGIN and not is_listed(name)]
+
+
+def unknown_fact_cache(variable_manager: Any) -> list[str]:
+    """A plugin may keep more than facts. A reused worker would then act on an old copy of that, or store it."""
+    plugin = getattr(*versions.fact_cache_holder(variable_manager))
+    name = plugin.ansible_name
+    return [] if plugin._original_path.startswith(BUILTIN) or name in SAFE_CACHES or is_listed(name) else [name]
 
 
 class Safety:

@@ -12,7 +12,7 @@ from ansible.plugins.loader import action_loader, become_loader, connection_load
 
 from hopstack._plugins import settings, versions
 
-from . import safety
+from . import jinja_plugins, safety
 from . import versions as worker_versions
 from .patches import Patches
 
@@ -43,7 +43,7 @@ def for_one_play() -> Iterator[Patches]:
             caches.install(patches)
             lean_copy.install(patches)
             quick_exit.install()
-        _preload()
+        _preload(patches)
         gc.freeze()
         yield patches
     finally:
@@ -51,7 +51,7 @@ def for_one_play() -> Iterator[Patches]:
         _plays.pop().undo()
 
 
-def _preload() -> None:
+def _preload(patches: Patches) -> None:
     """Loads here, once, what every worker would otherwise load for itself."""
     for plugin in ("ssh", "local"):
         connection_loader.get(f"hopstack.core.{plugin}", class_only=True)
@@ -67,4 +67,5 @@ def _preload() -> None:
             # The task that uses a faulty setting reports it.
             with contextlib.suppress(AnsibleError, ValueError):
                 C.config.get_plugin_options_and_origins(kind, name, keys={"action": None})
+        jinja_plugins.preload(patches)
         worker_versions.preload()

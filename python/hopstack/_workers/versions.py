@@ -18,6 +18,8 @@ from hopstack._plugins.versions import VERSION
 from .patches import Patches
 
 VARS_PLUGIN = "ansible.builtin.host_group_vars"
+# 2.18 asks a cache whether it has a host, and this plugin then stores its whole index of hosts.
+SAFE_CACHES = ["memcached"] * (VERSION >= (2, 19))
 _WORKER_ARGUMENTS = (
     "final_q",
     "task_vars",
@@ -182,10 +184,6 @@ def escapes_backslashes() -> bool:
 
 def preload() -> None:
     """Loads in the main process what each worker would otherwise load for itself."""
-    environment = jinja_environment()()
-    for plugins, name in ((environment.filters, "bool"), (environment.filters, "list"), (environment.tests, "changed")):
-        plugins.get(name)
-    environment.parse("")
     if VERSION >= (2, 19):
         from ansible.module_utils.common.json import Direction, get_module_decoder, get_module_encoder
 
