@@ -367,7 +367,7 @@ def test_a_plugin_finds_a_library_that_a_task_has_installed(play, tmp_path, user
               tasks:
                 - ping:
                 - assert: {{that: "{before}"}}
-                - shell: cd $PYTHONPATH; rm passlib.py; echo 'WORD = "found"' >late.py
+                - shell: rm "${{PYTHONPATH:?}}/passlib.py" && echo 'WORD = "found"' >"$PYTHONPATH/late.py"
                 - assert: {{that: "{after}"}}
             """,
     }
@@ -376,6 +376,36 @@ def test_a_plugin_finds_a_library_that_a_task_has_installed(play, tmp_path, user
         inventory = LOCAL.replace("=local", "=hopstack.core.local") if mode == "transport" else LOCAL
         result = play(write(tmp_path / mode, files), "-vvv", inventory=inventory, mode=mode, env=env, core=core)
     assert counts(result) == (4, 2)
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+def test_what_is_loaded_ahead_hides_nothing_that_a_task_adds(play, tmp_path, core):
+    files = {
+        "lib/passlib.py": "raise ImportError",
+        "shell_plugins/README": "",
+        "late.py": """
+            from ansible.plugins.shell import sh
+            DOCUMENTATION = "{name: late, extends_documentation_fragment: [shell_common]}"
+            class ShellModule(sh.ShellModule):
+                pass
+            """,
+        "roles/with_filters/filter_plugins/guarded.py": GUARDED,
+        "play.yml": """
+            - hosts: h1
+              gather_facts: false
+              tasks:
+                - shell: cd {{ playbook_dir }} && rm lib/passlib.py && mv late.py shell_plugins/
+                - {ping: , vars: {ansible_shell_type: late}}
+                - include_role: {name: with_filters}
+            - hosts: h1
+              gather_facts: false
+              vars_prompt: [{name: word, default: a, encrypt: ldap_md5_crypt}]
+              tasks: [assert: {that: ["word[1:6] == 'CRYPT'", "('a' | password_hash('md5'))[:3] == '$1$'"]}]
+            """,
+    }
+    for mode in ("stock", "hopstack"):
+        env = {"PYTHONPATH": tmp_path / mode / "lib", "PYTHONDONTWRITEBYTECODE": 1}
+        play(write(tmp_path / mode, files), inventory=LOCAL, mode=mode, env=env, core=core)
 
 
 @pytest.mark.parametrize("core", ["2.18", "2.19"])

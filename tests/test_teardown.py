@@ -61,7 +61,7 @@ def test_a_signal_during_start_up(lab, start, mode, number, tmp_path):
     count = "{{ ansible_play_batch | length }}"
     meet = f"cd {tmp_path}; touch {{{{ inventory_hostname }}}}; until [ $(ls | wc -l) = {count} ]; do sleep .01; done"
     wait = '{{ lookup("pipe", meet) }}' * (mode == "transport")
-    run = start(HOLD % ("all", f"{wait}sleep 6001"), "-f10", "-e", json.dumps({"meet": meet}), mode=mode, env=ENV)
+    run = start(HOLD % ("all", f"{wait}sleep 6001"), "-f100", "-e", json.dumps({"meet": meet}), mode=mode, env=ENV)
     during(run, lambda: broker(lab, run))
     run.send_signal(number)
     assert_clean(lab, run)

@@ -4,25 +4,34 @@ from __future__ import annotations
 
 import importlib
 import os
-from types import ModuleType
+import sys
 from typing import Any
 
 from ansible.plugins.loader import filter_loader, test_loader
 
 from . import versions
-from .patches import Patches
+
+ENCRYPT = "ansible.utils.encrypt"
 
 
 class _HasPasslib:
     """Stands for a flag that Ansible sets on import, and looks again when it is first read."""
 
-    def __init__(self, encrypt: ModuleType) -> None:
-        self._encrypt = encrypt
-
     def __bool__(self) -> bool:
-        if isinstance(self._encrypt.PASSLIB_AVAILABLE, _HasPasslib):
-            importlib.reload(self._encrypt)
-        return bool(self._encrypt.PASSLIB_AVAILABLE)
+        known = vars(sys.modules[ENCRYPT])
+        if known["PASSLIB_AVAILABLE"] is self:
+            # A reload would also replace the classes, which a plugin may have imported.
+            fresh = {"__name__": ENCRYPT}
+            exec(known["__spec__"].loader.get_code(ENCRYPT), fresh)
+            known.update({name: fresh[name] for name in fresh if name not in known or name.startswith("PASSLIB_")})
+        return bool(known["PASSLIB_AVAILABLE"])
+
+
+def _import_encrypt() -> None:
+    """The import outlasts the play, so the stand-in does too."""
+    if ENCRYPT not in sys.modules:
+        known = vars(importlib.import_module(ENCRYPT))
+        known["PASSLIB_AVAILABLE"] = known["PASSLIB_AVAILABLE"] or _HasPasslib()
 
 
 def _has_only_builtins(loader: Any) -> bool:
@@ -30,13 +39,11 @@ def _has_only_builtins(loader: Any) -> bool:
     return not any(map(os.path.isdir, (*loader._extra_dirs, *loader.config)))
 
 
-def preload(patches: Patches) -> None:
+def preload() -> None:
     environment = versions.jinja_environment()()
     environment.parse("")
     if _has_only_builtins(filter_loader):
-        encrypt = importlib.import_module("ansible.utils.encrypt")
-        if not encrypt.PASSLIB_AVAILABLE:
-            patches.add(encrypt, "PASSLIB_AVAILABLE", _HasPasslib(encrypt))
+        _import_encrypt()
         environment.filters.get("bool")
         environment.filters.get("list")
     if _has_only_builtins(test_loader):

@@ -160,7 +160,9 @@ class Pool:
             display.vvv(f"hopstack forks for this task: the plugin {unknown[0]} is not in safe_plugins")
             return None
         if self._journal.ground_has_moved() and self._workers:
-            display.vvv("hopstack replaces its workers: the inventory, plugins, environment or stored facts changed")
+            display.vvv(
+                "hopstack replaces its workers: the inventory, plugins, libraries, environment or facts changed"
+            )
             self._retire_all()
         try:
             if self._last_task[0] is not task or self._last_task[1] is not task.name:

@@ -6,11 +6,11 @@ import pickle
 from collections import defaultdict
 from typing import Any
 
-from ansible.plugins.loader import get_all_plugin_loaders, vars_loader
+from ansible.plugins.loader import vars_loader
 
 from . import fact_cache, shipping, versions
 from .journal import FACTS, Entry, disk_caches
-from .safety import BUILTIN
+from .listings import Listings
 
 
 class Replica:
@@ -22,8 +22,7 @@ class Replica:
         self._localhost = variable_manager._inventory._inventory.localhost
         # Each of Ansible's caches, and what it holds in the main process.
         self._disk = [(cache, cache.copy()) for cache in disk_caches(loader)]
-        # The directories that each plugin loader has listed, and will not list again.
-        self._listed = [(plugins, set(plugins._searched_paths)) for _, plugins in get_all_plugin_loaders()]
+        self._listings = Listings()
         self._waiting: defaultdict[str, list[Entry]] = defaultdict(list)
         self._facts = fact_cache.Overlay(variable_manager)
         # Other hosts' variables, not rendered, and the names of those that hold for this job alone.
@@ -54,10 +53,7 @@ class Replica:
         for cache, original in self._disk:
             cache.clear()
             cache.update(original)
-        for plugins, listed in self._listed:
-            plugins._searched_paths -= {
-                path for path in plugins._searched_paths - listed if not path.startswith(BUILTIN)
-            }
+        self._listings.forget_newer()
         self._facts.forget_reads()
         while self._fleeting:
             self._hostvars.pop(self._fleeting.pop(), None)

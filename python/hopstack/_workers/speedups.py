@@ -14,6 +14,7 @@ from hopstack._plugins import settings, versions
 
 from . import jinja_plugins, safety
 from . import versions as worker_versions
+from .listings import Listings
 from .patches import Patches
 
 _plays: list[Patches] = []
@@ -43,7 +44,7 @@ def for_one_play() -> Iterator[Patches]:
             caches.install(patches)
             lean_copy.install(patches)
             quick_exit.install()
-        _preload(patches)
+        _preload()
         gc.freeze()
         yield patches
     finally:
@@ -51,8 +52,9 @@ def for_one_play() -> Iterator[Patches]:
         _plays.pop().undo()
 
 
-def _preload(patches: Patches) -> None:
+def _preload() -> None:
     """Loads here, once, what every worker would otherwise load for itself."""
+    listings = Listings() if versions.KNOWN else None
     for plugin in ("ssh", "local"):
         connection_loader.get(f"hopstack.core.{plugin}", class_only=True)
         safety.is_listed(f"hopstack.core.{plugin}")
@@ -61,11 +63,12 @@ def _preload(patches: Patches) -> None:
     action_loader.get("ansible.legacy.normal", class_only=True)
     for action in ("command", "copy", "template"):
         action_loader.get(f"ansible.builtin.{action}", class_only=True)
-    if versions.KNOWN:
+    if listings:
+        listings.forget_newer()
         for kind, name in (("connection", settings.register("ssh")), ("shell", "sh")):
             C.config.get_plugin_vars(kind, name)
             # The task that uses a faulty setting reports it.
             with contextlib.suppress(AnsibleError, ValueError):
                 C.config.get_plugin_options_and_origins(kind, name, keys={"action": None})
-        jinja_plugins.preload(patches)
+        jinja_plugins.preload()
         worker_versions.preload()
