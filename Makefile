@@ -22,7 +22,7 @@ COLLECTIONS := ansible/posix community/general community/docker community/librar
 APT := build-essential debootstrap iproute2 lxc nftables openssh-client openssh-server python3-venv rsync sshpass strace sudo
 
 # Mitogen is for the benchmark. ansible-core's integration tests want passlib, and that very pexpect.
-PIP := mitogen passlib pexpect==4.8.0
+PIP := mitogen passlib pexpect==4.8.0 python-memcached redis
 PIP_2.19 := 'maturin>=1.9.4,<2' mypy pytest pytest-xdist ruff types-PyYAML ansible-runner 'ara[server]'
 
 PYTHON ?= python3

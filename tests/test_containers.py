@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 from harness import Lab, Player, runtimes, venv
+from harness.debs import DEBS
 from harness.scenes import LANDS, ONE, TRANSFERS, blob, cases, changed, named, script, tasks
 
 USUAL = {
@@ -94,10 +95,10 @@ def test_raw_script_copy_and_fetch_need_nothing_but_sh(lab, play, mode, tmp_path
 @pytest.fixture(scope="module")
 def site(lab):
     site, keep = Lab(f"{lab.name}-runtimes"), os.environ.get("LAB_KEEP") == "1"
-    runtimes.DEBS.mkdir(exist_ok=True)
+    DEBS.mkdir(exist_ok=True)
     try:
         if not (keep and site.is_up()):
-            site.up(1, 0, share=(runtimes.DEBS,))
+            site.up(1, 0, share=(DEBS,))
         yield site
     finally:
         if not keep:

@@ -1,19 +1,13 @@
 """Real container runtimes. They are installed on the one host of a lab of their own, and go down with it."""
 
 import shlex
-import subprocess
 from pathlib import Path
 
-from .lab import SCRIPTS, Lab
-from .paths import WORK
+from .debs import download
+from .lab import Lab
 from .scenes import script
 
 HOST = "infra1"
-DEBS = WORK / "runtimes"
-SOURCES = """\
-deb [signed-by={keys}] http://deb.debian.org/debian bookworm main
-deb [signed-by={keys}] http://deb.debian.org/debian bookworm-backports main
-"""
 PACKAGES = {
     "docker": ["docker.io"],
     "podman": ["podman", "crun"],
@@ -65,37 +59,13 @@ IMAGE = """
 """
 
 
-def download(runtime: str) -> Path:
-    """The packages that the lab's base tree lacks. apt gets a state of its own, so this machine is left as it is."""
-    debs, state = DEBS / runtime, DEBS / "apt"
-    base = subprocess.run([SCRIPTS / "base"], stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
-    stamp = debs / Path(base).name
-    if not stamp.exists():
-        for directory in (debs, state):
-            (directory / "partial").mkdir(parents=True, exist_ok=True)
-        (DEBS / "sources.list").write_text(SOURCES.format(keys="/usr/share/keyrings/debian-archive-keyring.gpg"))
-        options = {
-            "Etc::SourceList": DEBS / "sources.list",
-            "Etc::SourceParts": "-",
-            "State::Lists": state,
-            "State::status": f"{base}/root/var/lib/dpkg/status",
-            "Cache": DEBS,
-            "Cache::archives": debs,
-        }
-        apt = ["apt-get", "-qq", *(f"-oDir::{name}={value}" for name, value in options.items())]
-        subprocess.run([*apt, "update"], check=True, timeout=600)
-        install = ["install", "--download-only", "--no-install-recommends", *PACKAGES[runtime]]
-        subprocess.run([*apt, *install], check=True, timeout=1200)
-        stamp.touch()
-    return debs
-
-
 def start(lab: Lab, runtime: str) -> None:
+    debs = download(runtime, PACKAGES[runtime])
     steps = f"""
         set -e
         [ ! -e /run/started-{runtime} ] || exit 0
         printf '#!/bin/sh\\nexit 101\\n' >/usr/sbin/policy-rc.d && chmod +x /usr/sbin/policy-rc.d
-        DEBIAN_FRONTEND=noninteractive dpkg --force-unsafe-io -i {shlex.quote(str(download(runtime)))}/*.deb
+        DEBIAN_FRONTEND=noninteractive dpkg --force-unsafe-io -i {shlex.quote(str(debs))}/*.deb
         systemctl reload dbus
     """
     steps += (IMAGE + START[runtime]).format(data=DATA, runtime=runtime)

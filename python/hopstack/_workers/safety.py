@@ -19,7 +19,6 @@ from .patches import Patches
 
 BUILTIN = os.path.dirname(ansible.__file__) + os.sep
 SAFE = ("hopstack.core.*", "openstack.config_template.config_template", "ansible.builtin.ssh", "ansible.builtin.local")
-SAFE_CACHES = tuple(f"community.general.{name}" for name in ("pickle", "redis", "yaml", *versions.SAFE_CACHES))
 
 # A worker's verdict on a job.
 REUSABLE, SPENT, SPENT_BY_ACTION = b"r", b"s", b"a"
@@ -41,7 +40,8 @@ def unknown_fact_cache(variable_manager: Any) -> list[str]:
     """A plugin may keep more than facts. A reused worker would then act on an old copy of that, or store it."""
     plugin = getattr(*versions.fact_cache_holder(variable_manager))
     name = plugin.ansible_name
-    return [] if plugin._original_path.startswith(BUILTIN) or name in SAFE_CACHES or is_listed(name) else [name]
+    is_safe = plugin._original_path.startswith(BUILTIN) or name in versions.SAFE_CACHES or is_listed(name)
+    return [] if is_safe else [name]
 
 
 class Safety:

@@ -18,8 +18,10 @@ from hopstack._plugins.versions import VERSION
 from .patches import Patches
 
 VARS_PLUGIN = "ansible.builtin.host_group_vars"
-# 2.18 asks a cache whether it has a host, and this plugin then stores its whole index of hosts.
-SAFE_CACHES = ["memcached"] * (VERSION >= (2, 19))
+# 2.18 asks a cache whether it has a host, and `memcached` then stores its whole index of hosts.
+SAFE_CACHES = tuple(
+    f"community.general.{name}" for name in ("pickle", "redis", "yaml", *["memcached"] * (VERSION >= (2, 19)))
+)
 _WORKER_ARGUMENTS = (
     "final_q",
     "task_vars",
