@@ -10,21 +10,7 @@ import textwrap
 
 import pytest
 from harness import CORES, venv, wait_for
-
-LOCAL = "h[1:4] ansible_connection=local ansible_python_interpreter=/usr/bin/python3\n"
-EVERY_CORE = [core if core == "2.19" else pytest.param(core, marks=pytest.mark.slow) for core in CORES]
-
-
-def write(directory, files):
-    for name, text in files.items():
-        (directory / name).parent.mkdir(parents=True, exist_ok=True)
-        (directory / name).write_text(textwrap.dedent(text))
-    return directory / "play.yml"
-
-
-def counts(result):
-    jobs, forks = re.search(r"hopstack pool: (\d+) jobs, (\d+) forks", result.output).groups()
-    return int(jobs), int(forks)
+from harness.pool import EVERY_CORE, LOCAL, counts, write
 
 
 @pytest.mark.parametrize("core", CORES)
@@ -45,24 +31,6 @@ def test_short_tasks_includes_and_roles_cost_no_fork(play, tmp_path, core):
     }
     result = play(write(tmp_path, files), "-vvv", "-f2", inventory=LOCAL, core=core)
     assert counts(result) in ((60, 1), (60, 2))
-
-
-@pytest.mark.parametrize("core", EVERY_CORE)
-def test_a_worker_finds_a_module_that_a_task_has_written(play, tmp_path, core):
-    files = {
-        "play.yml": """
-            - hosts: h1
-              gather_facts: false
-              tasks:
-                - ansible.builtin.copy: {src: late.py, dest: "{{ playbook_dir }}/library/"}
-                - ansible.builtin.include_tasks: late.yml
-            """,
-        "library/README": "",
-        "late.py": "from ansible.module_utils.basic import AnsibleModule\nAnsibleModule({}).exit_json(word='found')",
-        "late.yml": "[late: ]",
-    }
-    result = play(write(tmp_path, files), "-vvv", inventory=LOCAL, core=core)
-    assert '"word": "found"' in result.output and counts(result) == (3, 1)
 
 
 NOISY = """
@@ -257,167 +225,6 @@ def test_one_worker_sees_what_each_fork_would(play, tmp_path, core):
     for mode in ("stock", "hopstack"):
         env = {"ANSIBLE_CACHE_PLUGIN": "jsonfile", "ANSIBLE_CACHE_PLUGIN_CONNECTION": tmp_path / f"facts-{mode}"}
         play(write(tmp_path / mode, files), "-f1", inventory=LOCAL, mode=mode, env=env, core=core)
-
-
-@pytest.mark.parametrize("core", EVERY_CORE)
-def test_facts_that_another_run_stores_are_seen_where_a_fork_would(play, tmp_path, core):
-    files = {
-        "play.yml": """
-            - hosts: h1, h2
-              serial: 1
-              gather_facts: false
-              tasks:
-                - when: inventory_hostname == 'h1'
-                  block:
-                    - &show {debug: {msg: "sees {{ hostvars.h1.word | d('-') }} {{ hostvars.h2.word | d('-') }}"}}
-                    - command: &store ansible -i {{ inventory_file }} all -m set_fact -a 'cacheable=yes word={{ new }}'
-                      vars: {new: a}
-                    - *show
-                    - {command: *store, vars: {new: b}}
-                    - *show
-                    # The main process reads the facts of h2 for this name, and keeps them.
-                    - {name: "{{ hostvars.h2.word }}", command: *store, vars: {new: c}}
-                    - *show
-                - meta: clear_facts
-                - {command: *store, vars: {new: d}}
-                - *show
-            """,
-    }
-    seen = {}
-    for mode in ("stock", "hopstack"):
-        env = {"ANSIBLE_CACHE_PLUGIN": "jsonfile", "ANSIBLE_CACHE_PLUGIN_CONNECTION": tmp_path / f"facts-{mode}"}
-        result = play(write(tmp_path, files), "-vvv", "-f1", inventory=LOCAL, mode=mode, env=env, core=core)
-        seen[mode] = re.findall(r'"msg": "sees (.) (.)"', result.output)
-    assert seen["hopstack"] == seen["stock"]
-    assert "".join(second for _, second in seen["stock"]) == "-abbbd"
-    # One worker until the facts are cleared, and one after.
-    assert counts(result) == (9, 2)
-
-
-@pytest.mark.parametrize("core", CORES)
-def test_no_worker_stores_an_old_index_of_an_unknown_fact_cache(play, tmp_path, core):
-    """The plugin stores its index when it is asked for a host, as `community.general.memcached` does on 2.18."""
-    files = {
-        "cache_plugins/indexed.py": """
-            import multiprocessing, os
-            from ansible.plugins.cache.memory import CacheModule as Memory
-            class CacheModule(Memory):
-                _persistent = True
-                def __init__(self):
-                    self._cache, self._index = {}, set()
-                def set(self, key, value):
-                    self._cache[key] = value
-                    self._index.add(key)
-                def contains(self, key):
-                    if multiprocessing.parent_process():
-                        with open(os.environ["STORED"], "a") as log:
-                            print(len(self._index), file=log)
-                    return key in self._index
-                def get(self, key):
-                    self.contains(key)
-                    return self._cache[key]
-            """,
-        "play.yml": """
-            - hosts: h1
-              gather_facts: false
-              tasks:
-                - ping:
-                - set_fact: {word: a, cacheable: true}
-                - debug: {msg: "{{ hostvars.h2.word | d('-') }}"}
-            """,
-    }
-
-    def run(mode, safe):
-        env = {"ANSIBLE_CACHE_PLUGIN": "indexed", "ANSIBLE_CACHE_PLUGINS": tmp_path / "cache_plugins"}
-        env |= {"STORED": tmp_path / f"{mode}-{safe}", "HOPSTACK_SAFE_PLUGINS": safe}
-        result = play(write(tmp_path, files), "-vvv", "-f1", inventory=LOCAL, mode=mode, env=env, core=core)
-        return result, set(env["STORED"].read_text().split())
-
-    assert run("stock", "other")[1] == run("hopstack", "other")[1] == {"1"}
-    assert counts(run("hopstack", "indexed")[0]) == (3, 1)
-
-
-GUARDED = """
-    try:
-        from late import WORD
-    except ImportError:
-        WORD = "missing"
-    class FilterModule:
-        filters = tests = lambda self: {"says": lambda word: word == WORD}
-    TestModule = FilterModule
-    """
-# A plugin's file, and what holds before and after the installation. Only passlib has this hash.
-LIBRARY_USERS = {
-    "filter": ("filter_plugins/guarded.py", "'missing' | says", "'found' | says"),
-    "test": ("test_plugins/guarded.py", "'missing' is says", "'found' is says"),
-    "passlib": ("unused.py", "1 | bool", "lookup('password', '/dev/null encrypt=ldap_md5_crypt')[1:6] == 'CRYPT'"),
-}
-
-
-@pytest.mark.parametrize("core", EVERY_CORE)
-@pytest.mark.parametrize("user", LIBRARY_USERS)
-def test_a_plugin_finds_a_library_that_a_task_has_installed(play, tmp_path, user, core):
-    path, before, after = LIBRARY_USERS[user]
-    files = {
-        path: GUARDED,
-        "lib/passlib.py": "raise ImportError",
-        "play.yml": f"""
-            - hosts: h1
-              gather_facts: false
-              tasks:
-                - ping:
-                - assert: {{that: "{before}"}}
-                - shell: rm "${{PYTHONPATH:?}}/passlib.py" && echo 'WORD = "found"' >"$PYTHONPATH/late.py"
-                - assert: {{that: "{after}"}}
-            """,
-    }
-    for mode in ("stock", "transport", "hopstack"):
-        env = {"PYTHONPATH": tmp_path / mode / "lib", "PYTHONDONTWRITEBYTECODE": 1}
-        inventory = LOCAL.replace("=local", "=hopstack.core.local") if mode == "transport" else LOCAL
-        result = play(write(tmp_path / mode, files), "-vvv", inventory=inventory, mode=mode, env=env, core=core)
-    assert counts(result) == (4, 2)
-
-
-@pytest.mark.parametrize("core", EVERY_CORE)
-def test_what_is_loaded_ahead_hides_nothing_that_a_task_adds(play, tmp_path, core):
-    files = {
-        "lib/passlib.py": "raise ImportError",
-        "shell_plugins/README": "",
-        "late.py": """
-            from ansible.plugins.shell import sh
-            DOCUMENTATION = "{name: late, extends_documentation_fragment: [shell_common]}"
-            class ShellModule(sh.ShellModule):
-                pass
-            """,
-        "roles/with_filters/filter_plugins/guarded.py": GUARDED,
-        "play.yml": """
-            - hosts: h1
-              gather_facts: false
-              tasks:
-                - shell: cd {{ playbook_dir }} && rm lib/passlib.py && mv late.py shell_plugins/
-                - {ping: , vars: {ansible_shell_type: late}}
-                - include_role: {name: with_filters}
-            - hosts: h1
-              gather_facts: false
-              vars_prompt: [{name: word, default: a, encrypt: ldap_md5_crypt}]
-              tasks: [assert: {that: ["word[1:6] == 'CRYPT'", "('a' | password_hash('md5'))[:3] == '$1$'"]}]
-            """,
-    }
-    for mode in ("stock", "hopstack"):
-        env = {"PYTHONPATH": tmp_path / mode / "lib", "PYTHONDONTWRITEBYTECODE": 1}
-        play(write(tmp_path / mode, files), inventory=LOCAL, mode=mode, env=env, core=core)
-
-
-@pytest.mark.parametrize("core", ["2.18", "2.19"])
-def test_a_fact_cache_that_fails_to_load_is_only_a_warning(play, core):
-    playbook = """
-        - hosts: h1
-          gather_facts: false
-          tasks: [ping: , set_fact: {word: a, cacheable: true}, assert: {that: ansible_facts.word == 'a'}]
-        """
-    result = play(playbook, "-vvv", inventory=LOCAL, core=core, env={"ANSIBLE_CACHE_PLUGIN": "misspelt"})
-    assert "[WARNING]" in result.output
-    assert ("the fact cache has failed to load" if core == "2.18" else "pool: 3 jobs, 1 forks") in result.output
 
 
 @pytest.mark.parametrize(("safe", "expected"), [("", (8, 8)), ("stamp", (8, 1))], ids=["unknown", "safe"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+import sys
 from collections import defaultdict
 from typing import Any
 
@@ -58,6 +59,8 @@ class Replica:
         while self._fleeting:
             self._hostvars.pop(self._fleeting.pop(), None)
         self._variables._inventory._inventory.localhost = self._localhost
+        if ssh := sys.modules.get("ansible.plugins.connection.ssh"):
+            vars(ssh)["SSHPASS_AVAILABLE"] = None
 
     def get_vars(self, play: Any = None, host: Any = None, *args: Any, **kwargs: Any) -> dict[str, Any]:
         for store, name, data in self._waiting.pop(host.name, ()) if host else ():

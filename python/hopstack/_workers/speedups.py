@@ -38,13 +38,8 @@ def for_one_play() -> Iterator[Patches]:
     try:
         # The inventory and the playbook live as long as the play, so collections need not visit them.
         gc.freeze()
-        if versions.KNOWN and settings.value("caches"):
-            from . import caches, lean_copy, quick_exit
-
-            caches.install(patches)
-            lean_copy.install(patches)
-            quick_exit.install()
-        _preload()
+        if versions.KNOWN:
+            _prepare(patches)
         gc.freeze()
         yield patches
     finally:
@@ -52,9 +47,21 @@ def for_one_play() -> Iterator[Patches]:
         _plays.pop().undo()
 
 
+def _prepare(patches: Patches) -> None:
+    listings = Listings()
+    if settings.value("caches"):
+        from . import caches, lean_copy, quick_exit
+
+        caches.install(patches)
+        lean_copy.install(patches)
+        quick_exit.install()
+    _preload()
+    listings.forget_newer()
+    jinja_plugins.preload()
+
+
 def _preload() -> None:
     """Loads here, once, what every worker would otherwise load for itself."""
-    listings = Listings() if versions.KNOWN else None
     for plugin in ("ssh", "local"):
         connection_loader.get(f"hopstack.core.{plugin}", class_only=True)
         safety.is_listed(f"hopstack.core.{plugin}")
@@ -63,12 +70,9 @@ def _preload() -> None:
     action_loader.get("ansible.legacy.normal", class_only=True)
     for action in ("command", "copy", "template"):
         action_loader.get(f"ansible.builtin.{action}", class_only=True)
-    if listings:
-        listings.forget_newer()
-        for kind, name in (("connection", settings.register("ssh")), ("shell", "sh")):
-            C.config.get_plugin_vars(kind, name)
-            # The task that uses a faulty setting reports it.
-            with contextlib.suppress(AnsibleError, ValueError):
-                C.config.get_plugin_options_and_origins(kind, name, keys={"action": None})
-        jinja_plugins.preload()
-        worker_versions.preload()
+    for kind, name in (("connection", settings.register("ssh")), ("shell", "sh")):
+        C.config.get_plugin_vars(kind, name)
+        # The task that uses a faulty setting reports it.
+        with contextlib.suppress(AnsibleError, ValueError):
+            C.config.get_plugin_options_and_origins(kind, name, keys={"action": None})
+    worker_versions.preload()

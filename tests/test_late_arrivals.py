@@ -1,0 +1,155 @@
+"""Long-lived workers find the modules, plugins and libraries that a task puts on the controller."""
+
+from pathlib import Path
+
+import pytest
+from harness import ROOT, venv
+from harness.pool import EVERY_CORE, LOCAL, counts, write
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+def test_a_worker_finds_a_module_that_a_task_has_written(play, tmp_path, core):
+    files = {
+        "play.yml": """
+            - hosts: h1
+              gather_facts: false
+              tasks:
+                - ansible.builtin.copy: {src: late.py, dest: "{{ playbook_dir }}/library/"}
+                - ansible.builtin.include_tasks: late.yml
+            """,
+        "library/README": "",
+        "late.py": "from ansible.module_utils.basic import AnsibleModule\nAnsibleModule({}).exit_json(word='found')",
+        "late.yml": "[late: ]",
+    }
+    result = play(write(tmp_path, files), "-vvv", inventory=LOCAL, core=core)
+    assert '"word": "found"' in result.output and counts(result) == (3, 1)
+
+
+GUARDED = """
+    try:
+        from late import WORD
+    except ImportError:
+        WORD = "missing"
+    class FilterModule:
+        filters = tests = lambda self: {"says": lambda word: word == WORD}
+    TestModule = FilterModule
+    """
+# A plugin's file, and what holds before and after the installation. Only passlib has this hash.
+LIBRARY_USERS = {
+    "filter": ("filter_plugins/guarded.py", "'missing' | says", "'found' | says"),
+    "test": ("test_plugins/guarded.py", "'missing' is says", "'found' is says"),
+    "passlib": ("unused.py", "1 | bool", "lookup('password', '/dev/null encrypt=ldap_md5_crypt')[1:6] == 'CRYPT'"),
+}
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+@pytest.mark.parametrize("user", LIBRARY_USERS)
+def test_a_plugin_finds_a_library_that_a_task_has_installed(play, tmp_path, user, core):
+    path, before, after = LIBRARY_USERS[user]
+    files = {
+        path: GUARDED,
+        "lib/passlib.py": "raise ImportError",
+        "play.yml": f"""
+            - hosts: h1
+              gather_facts: false
+              tasks:
+                - ping:
+                - assert: {{that: "{before}"}}
+                - shell: rm "${{PYTHONPATH:?}}/passlib.py" && echo 'WORD = "found"' >"$PYTHONPATH/late.py"
+                - assert: {{that: "{after}"}}
+            """,
+    }
+    for mode in ("stock", "transport", "hopstack"):
+        env = {"PYTHONPATH": tmp_path / mode / "lib", "PYTHONDONTWRITEBYTECODE": 1}
+        inventory = LOCAL.replace("=local", "=hopstack.core.local") if mode == "transport" else LOCAL
+        result = play(write(tmp_path / mode, files), "-vvv", inventory=inventory, mode=mode, env=env, core=core)
+    assert counts(result) == (4, 2)
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+def test_what_is_loaded_ahead_hides_nothing_that_a_task_adds(play, tmp_path, core):
+    files = {
+        "lib/passlib.py": "raise ImportError",
+        "shell_plugins/README": "",
+        "late.py": """
+            from ansible.plugins.shell import sh
+            DOCUMENTATION = "{name: late, extends_documentation_fragment: [shell_common]}"
+            class ShellModule(sh.ShellModule):
+                pass
+            """,
+        "roles/with_filters/filter_plugins/guarded.py": GUARDED,
+        "play.yml": """
+            - hosts: h1
+              gather_facts: false
+              tasks:
+                - shell: cd {{ playbook_dir }} && rm lib/passlib.py && mv late.py shell_plugins/
+                - {ping: , vars: {ansible_shell_type: late}}
+                - include_role: {name: with_filters}
+            - hosts: h1
+              gather_facts: false
+              vars_prompt: [{name: word, default: a, encrypt: ldap_md5_crypt}]
+              tasks: [assert: {that: ["word[1:6] == 'CRYPT'", "('a' | password_hash('md5'))[:3] == '$1$'"]}]
+            """,
+    }
+    for mode in ("stock", "hopstack"):
+        env = {"PYTHONPATH": tmp_path / mode / "lib", "PYTHONDONTWRITEBYTECODE": 1}
+        result = play(write(tmp_path / mode, files), "-vvv", inventory=LOCAL, mode=mode, env=env, core=core)
+    # The change to `lib` replaces the worker, with a fork of the process that has loaded `sh` ahead.
+    assert counts(result) == (3, 2)
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+def test_ansibles_own_ssh_finds_an_sshpass_that_a_task_has_installed(lab, play, tmp_path, core):
+    inventory = f"""
+        infra1 ansible_host=10.213.0.11 ansible_user=root ansible_ssh_private_key_file={lab.key}
+        [all:vars]
+        ansible_python_interpreter=/usr/bin/python3
+    """
+    playbook = """
+        - hosts: infra1
+          gather_facts: false
+          tasks:
+            - &login
+              raw: "true"
+              vars: {ansible_shell_type: exotic, ansible_password: unused, ansible_ssh_password_mechanism: sshpass}
+              ignore_errors: true
+            - local_action: command ln -s /usr/bin/sshpass {{ lookup('env', 'PROGRAMS') }}
+            - {<<: *login, ignore_errors: false}
+        """
+    playbook = write(tmp_path, {"play.yml": playbook})
+    (tmp_path / "shell_plugins").symlink_to(ROOT / "tests/fixtures/shell_plugins")
+    for mode in ("stock", "hopstack"):
+        programs = tmp_path / mode
+        programs.mkdir()
+        for program in {path.name: path for path in Path("/usr").glob("*bin/*") if path.name != "sshpass"}.values():
+            (programs / program.name).symlink_to(program)
+        env = {"PROGRAMS": programs, "PATH": f"{venv(core)}/bin:{programs}"}
+        result = play(playbook, "-vvv", inventory=inventory, mode=mode, env=env, core=core, fallbacks="exotic")
+        assert "you must install the sshpass program" in result.output
+    assert counts(result) == (3, 1)
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+def test_a_module_finds_module_utils_in_a_directory_that_a_task_has_made(play, tmp_path, core):
+    files = {
+        "play.yml": """
+            - hosts: h1
+              gather_facts: false
+              tasks:
+                - ping:
+                - file: {path: "{{ playbook_dir }}/module_utils/common", state: directory}
+                - copy: {content: "WORD = 'found'", dest: "{{ playbook_dir }}/module_utils/common/late.py"}
+                - late:
+            """,
+        "module_utils/README": "",
+        "library/late.py": """
+            from ansible.module_utils.basic import AnsibleModule
+            from ansible.module_utils.common.late import WORD
+            AnsibleModule({}).exit_json(word=WORD)
+            """,
+    }
+    for mode in ("stock", "transport", "hopstack"):
+        inventory = LOCAL.replace("=local", "=hopstack.core.local") if mode == "transport" else LOCAL
+        result = play(write(tmp_path / mode, files), "-vvv", inventory=inventory, mode=mode, core=core)
+        assert '"word": "found"' in result.output
+    assert counts(result) == (4, 1)
