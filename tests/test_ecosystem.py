@@ -25,7 +25,7 @@ def test_ansible_doc_shows_every_setting(programs, core):
         found = programs.output("ansible-doc", "--json", "-t", kind, *(f"hopstack.core.{n}" for n in names), core=core)
         return {name.rpartition(".")[2]: entry["doc"] for name, entry in json.loads(found).items()}
 
-    own = {"ssh": settings.STRATEGY, "local": {}, **settings.CONTAINERS}
+    own = {"ssh": settings.RUN, "local": {}, **settings.CONTAINERS}
     connections = documents("connection", *own)
     for name, options in own.items():
         assert connections[name]["options"].keys() >= {*settings.CONNECTION, *settings.ROUTE, *options}
@@ -38,7 +38,7 @@ def test_ansible_doc_shows_every_setting(programs, core):
 def test_ansible_config_shows_every_setting(programs, core):
     programs.write("ansible.cfg", "[hopstack]\nidle_timeout = 77\n")
     text = programs.output("ansible-config", "dump", "-t", "connection", "hopstack.core.ssh", core=core)
-    assert {line.partition("(")[0] for line in text.splitlines()} >= {*settings.CONNECTION, *settings.STRATEGY}
+    assert {line.partition("(")[0] for line in text.splitlines()} >= {*settings.CONNECTION, *settings.RUN}
     assert "ansible.cfg) = 77" in text
 
 

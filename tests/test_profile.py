@@ -62,3 +62,31 @@ def test_own_call_log_unwritable_trace_and_verbose_route(play, tmp_path):
     assert log.read_text().startswith('{"from": "an earlier run"}\n{"host": "infra1-svc1"')
     routes = [line for line in output.splitlines() if "hopstack route" in line]
     assert routes == ["<infra1-svc1> hopstack route: ssh root@10.213.0.11 -> lxc root@infra1-svc1"]
+
+
+def test_empty_settings_name_no_file_and_the_profiles_log_is_no_variable_of_a_task(play):
+    env = PROFILE | {"HOPSTACK_CALL_LOG": "", "HOPSTACK_PROFILE_TRACE": ""}
+    playbook = """
+        - hosts: localhost
+          gather_facts: false
+          tasks: [shell: test -z "$HOPSTACK_CALL_LOG"]
+        """
+    output = play(playbook, env=env, modules=False).output
+    assert "Fast path: 1 of 1 module calls." in output
+    assert "cannot write" not in output and "Trace:" not in output
+
+
+def test_a_call_log_that_cannot_be_written_costs_no_result(play, tmp_path):
+    playbook = "- hosts: infra1-svc1\n  gather_facts: false\n  tasks: [ping: {}]\n"
+    output = play(playbook, "-v", env={"HOPSTACK_CALL_LOG": tmp_path}, modules=False).output
+    assert '"ping": "pong"' in output
+    assert "hopstack cannot write the call_log" in output
+
+
+@pytest.mark.parametrize("core", ["2.18", "2.21"])
+def test_a_relative_path_in_ansible_cfg_starts_from_that_file(play, tmp_path, core):
+    (tmp_path / "ansible.cfg").write_text("[hopstack]\nprofile_trace = trace.json\n")
+    playbook = "- hosts: infra1-svc1\n  gather_facts: false\n  tasks: [ping: {}]\n"
+    env = {"ANSIBLE_CALLBACKS_ENABLED": "hopstack.core.profile", "ANSIBLE_CONFIG": tmp_path / "ansible.cfg"}
+    play(playbook, env=env, core=core)
+    assert json.loads((tmp_path / "trace.json").read_text())["traceEvents"]

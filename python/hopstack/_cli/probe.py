@@ -26,7 +26,7 @@ def examine(site: Site, name: str) -> tuple[Host, list[Problem]]:
             problems.append(Problem("warning", message, fix))
             raise LeftAlone(ping.requested)
         with tempfile.NamedTemporaryFile(dir=C.DEFAULT_LOCAL_TMP) as log:
-            ping.connection.set_option("call_log", log.name)
+            call_log.write_to(log.name)
             _dial(ping.connection.target, host)
             _ping(ping, host, log.name)
     except LeftAlone as other:

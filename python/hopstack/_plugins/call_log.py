@@ -2,19 +2,41 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import time
 from typing import Any
 
+from ansible.utils.display import Display
+
+from . import settings
+
 MEASURES = {"fast": False, "reason": None, "round_trips": 0, "connect_seconds": 0.0, "remote_seconds": 0.0}
+
+_own_path: str | None = None
+_configured_path = functools.cache(lambda: settings.file("call_log"))
+
+
+def path() -> str | None:
+    return _own_path or _configured_path()
+
+
+def write_to(own_path: str) -> None:
+    """For this process and its forks, whatever the setting says."""
+    global _own_path  # noqa: PLW0603
+    _own_path = own_path
 
 
 def append(path: str, start: float, outcome: dict[str, Any], **call: Any) -> None:
     record = call | {name: outcome.get(name, default) for name, default in MEASURES.items()}
     record |= {"start": start, "seconds": time.time() - start}
-    # One write, so that the lines of different workers do not mix.
-    with open(path, "ab", buffering=0) as log:
-        log.write(json.dumps(record).encode() + b"\n")
+    try:
+        # One write, so that the lines of different workers do not mix.
+        with open(path, "ab", buffering=0) as log:
+            log.write(json.dumps(record).encode() + b"\n")
+    except OSError as error:
+        # The call has been made, and its task needs the result.
+        Display().warning(f"hopstack cannot write the call_log {path}: {error.strerror}")
 
 
 def read(path: str, offset: int = 0) -> list[dict[str, Any]]:

@@ -46,7 +46,7 @@ def to_original(connection: Any, scope: Scope) -> bool:
                 f"{host} has {variable}, which {name} cannot follow, and needs that plugin: {reason}"
             )
     Display().vvv(f"hopstack leaves this connection to {name}: {reason}", host=host)
-    if path := connection.get_option("call_log"):
+    if path := call_log.path():
         call_log.append(path, time.time(), {"reason": reason}, host=host, task="", route=name, kind="declined")
 
     args, kwargs = connection._constructor_arguments

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ansible import constants as C
+from ansible.config.manager import ensure_type
 
 from hopstack._process import LIMITS
 
@@ -52,13 +53,13 @@ CONNECTION = {
         "idle_timeout", "integer", LIMITS["idle_timeout"], "Seconds after which a hop that no task uses is closed."
     ),
     **_setting("max_output", "integer", LIMITS["max_output"], "The most that one module or command may print, in MiB."),
-    **_setting(
-        "call_log", "path", None, "A file that gets one line of JSON for each call to a target.", per_host=False
-    ),
 }
 
-# Ansible has no options for strategies, so these stand with those of `hopstack.core.ssh`.
-STRATEGY = {
+# Ansible has no options for a strategy or a whole run, so these stand with those of `hopstack.core.ssh`.
+RUN = {
+    **_setting(
+        "call_log", "string", None, "A file that gets one line of JSON for each call to a target.", per_host=False
+    ),
     **_setting("pool", "boolean", True, "Whether the strategies keep workers between tasks.", per_host=False),
     **_setting(
         "caches",
@@ -181,7 +182,7 @@ def register(plugin: str) -> str:
     """
     name = f"ansible_collections.hopstack.core.plugins.connection.{plugin}"
     if not C.config.has_configuration_definition("connection", name):
-        definitions = of_original(plugin) | CONNECTION | (STRATEGY if plugin == "ssh" else {})
+        definitions = of_original(plugin) | CONNECTION | (RUN if plugin == "ssh" else {})
         for alias in (name, f"hopstack.core.{plugin}"):
             C.config.initialize_plugin_configuration_definitions("connection", alias, definitions)
     return name
@@ -190,6 +191,12 @@ def register(plugin: str) -> str:
 def value(name: str) -> Any:
     """A setting that is the same for every host."""
     return C.config.get_config_value(name, plugin_type="connection", plugin_name=register("ssh"))
+
+
+def file(name: str, kind: str = "connection", plugin: str | None = None) -> str | None:
+    """As Ansible's type `path`, except that an empty value names no file. Ansible makes a directory of that."""
+    text, origin = C.config.get_config_value_and_origin(name, plugin_type=kind, plugin_name=plugin or register("ssh"))
+    return ensure_type(text, "path", origin) if text else None
 
 
 def of_original(plugin: str) -> Definitions:

@@ -110,7 +110,7 @@ class Target:
         return {"action": action, "limits": limits, "escalation": escalation}
 
     def log(self, kind: str, start: float, outcome: dict[str, Any]) -> None:
-        if path := self._options["call_log"]:
+        if path := call_log.path():
             route = str(self.route) if "route" in self.__dict__ else ""
             task = str(self._keywords.get("name") or self._keywords.get("action") or "")
             call_log.append(path, start, outcome, host=self.host, task=task, route=route, kind=kind)

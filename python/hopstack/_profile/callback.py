@@ -24,9 +24,8 @@ class Profile(CallbackBase):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        if not settings.value("call_log"):
-            os.environ["HOPSTACK_CALL_LOG"] = os.path.join(C.DEFAULT_LOCAL_TMP, "hopstack-calls.jsonl")
-        self._log: str = settings.value("call_log")
+        self._log = call_log.path() or os.path.join(C.DEFAULT_LOCAL_TMP, "hopstack-calls.jsonl")
+        call_log.write_to(self._log)
         self._offset = os.path.getsize(self._log) if os.path.isfile(self._log) else 0
         self._start = time.time()
         self._running: dict[str, Span] = {}
@@ -60,7 +59,7 @@ class Profile(CallbackBase):
         run = Timeline(self._start, time.time(), self._finished, calls)
         self._display.banner("HOPSTACK PROFILE")
         self._display.display("\n".join(summary.lines(run, self.get_option("slowest"))))
-        if path := self.get_option("trace"):
+        if path := settings.file("trace", "callback", self._load_name):
             try:
                 with open(path, "w") as file:
                     json.dump({"traceEvents": list(trace.events(run))}, file)

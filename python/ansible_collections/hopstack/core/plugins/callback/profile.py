@@ -19,7 +19,7 @@ options:
     env: [{name: HOPSTACK_PROFILE_SLOWEST}]
   trace:
     description: A file for a Chrome trace of the run, with a track for each host. Perfetto opens it.
-    type: path
+    type: string
     ini: [{section: hopstack, key: profile_trace}]
     env: [{name: HOPSTACK_PROFILE_TRACE}]
 """

@@ -11,7 +11,7 @@ def _fragment(options: settings.Definitions) -> str:
 
 class ModuleDocFragment:
     DOCUMENTATION = _fragment(settings.CONNECTION | settings.ROUTE)
-    STRATEGY = _fragment(settings.STRATEGY)
+    STRATEGY = _fragment(settings.RUN)
 
 
 for _plugin in ("ssh", "local", *settings.CONTAINERS):
