@@ -153,3 +153,36 @@ def test_a_module_finds_module_utils_in_a_directory_that_a_task_has_made(play, t
         result = play(write(tmp_path / mode, files), "-vvv", inventory=inventory, mode=mode, core=core)
         assert '"word": "found"' in result.output
     assert counts(result) == (4, 1)
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+def test_a_task_can_add_a_become_plugin_and_replace_an_unused_action(play, tmp_path, core):
+    files = {
+        "action_plugins/README": "",
+        "become_plugins/README": "",
+        "new/action_plugins/assert.py": """
+            from ansible.plugins.action import ActionBase
+            class ActionModule(ActionBase):
+                run = lambda self, tmp=None, task_vars=None: {"msg": "late action"}
+            """,
+        "new/become_plugins/late.py": """
+            from ansible.plugins.become import sudo
+            DOCUMENTATION = sudo.DOCUMENTATION
+            class BecomeModule(sudo.BecomeModule):
+                def set_options(self, *args, **kwargs):
+                    raise ValueError("late become")
+            """,
+        "play.yml": """
+            - hosts: h1
+              gather_facts: false
+              tasks:
+                - ansible.builtin.ping:
+                - ansible.builtin.shell: cd {{ playbook_dir }} && cp -r new/* .
+                - ansible.builtin.include_tasks: late.yml
+            """,
+        "late.yml": "[assert: {that: true}, {ping: , become: true, become_method: late, ignore_errors: true}]",
+    }
+    for mode in ("stock", "transport", "hopstack"):
+        inventory = LOCAL.replace("=local", "=hopstack.core.local") if mode == "transport" else LOCAL
+        result = play(write(tmp_path / mode, files), "-v", inventory=inventory, mode=mode, core=core)
+        assert '"late action"' in result.output and "late become" in result.output

@@ -109,7 +109,8 @@ class Pool:
         self._unsafe_actions: set[str] = set()
         self._unknown_cache = safety.unknown_fact_cache(strategy._variable_manager)
         self._jobs = self._forks = 0
-        self._results = strategy._results = Results()
+        self._results = Results()
+        patches.add(strategy, "_results", self._results)
         versions.watch_requests(patches, strategy, self._results.arrived.set)
         patches.wrap(strategy_module, "WorkerProcess", lambda _: lambda *args, **kwargs: Slot(self, args, kwargs))
         patches.override(strategy_module, "time", sleep=self._sleep)

@@ -10,7 +10,7 @@ from ansible import constants as C
 from ansible.errors import AnsibleError
 from ansible.plugins.loader import action_loader, become_loader, connection_loader, shell_loader
 
-from hopstack._plugins import settings, versions
+from hopstack._plugins import call_log, settings, versions
 
 from . import jinja_plugins, safety
 from . import versions as worker_versions
@@ -67,9 +67,10 @@ def _preload() -> None:
         safety.is_listed(f"hopstack.core.{plugin}")
     shell_loader.get("sh", class_only=True)
     become_loader.get("sudo", class_only=True)
-    action_loader.get("ansible.legacy.normal", class_only=True)
-    for action in ("command", "copy", "template"):
+    # A short name would settle every builtin action's, though a task may yet add one that takes its place.
+    for action in ("normal", "command", "copy", "template"):
         action_loader.get(f"ansible.builtin.{action}", class_only=True)
+    call_log.path()
     for kind, name in (("connection", settings.register("ssh")), ("shell", "sh")):
         C.config.get_plugin_vars(kind, name)
         # The task that uses a faulty setting reports it.
