@@ -186,3 +186,36 @@ def test_a_task_can_add_a_become_plugin_and_replace_an_unused_action(play, tmp_p
         inventory = LOCAL.replace("=local", "=hopstack.core.local") if mode == "transport" else LOCAL
         result = play(write(tmp_path / mode, files), "-v", inventory=inventory, mode=mode, core=core)
         assert '"late action"' in result.output and "late become" in result.output
+
+
+def collection(place, name, version):
+    plugins = f"{place}/acme/{name}/plugins"
+    module = f"from ansible.module_utils.basic import AnsibleModule\nAnsibleModule({{}}).exit_json(version={version})"
+    return {
+        f"{plugins}/filter/same.py": "class FilterModule:\n    filters = lambda self: {'same': str}",
+        f"{plugins}/modules/tell.py": module,
+    }
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+@pytest.mark.parametrize("name", ["one", "two"], ids=["newer", "sibling"])
+def test_a_worker_that_has_used_a_namespace_finds_a_collection_that_a_task_installs(play, tmp_path, name, core):
+    files = {
+        **collection("system/ansible_collections", "one", 1),
+        **collection("new", name, 2),
+        "user/ansible_collections/README": "",
+        "play.yml": """
+            - hosts: h1
+              gather_facts: false
+              tasks:
+                - debug: {msg: "{{ 1 | acme.one.same }}"}
+                - shell: cd {{ playbook_dir }} && cp -r new/acme user/ansible_collections/
+                - include_tasks: late.yml
+            """,
+        "late.yml": f"[acme.{name}.tell: ]",
+    }
+    for mode in ("stock", "hopstack"):
+        env = {"ANSIBLE_COLLECTIONS_PATH": f"{tmp_path}/{mode}/user:{tmp_path}/{mode}/system"}
+        result = play(write(tmp_path / mode, files), "-vvv", inventory=LOCAL, mode=mode, env=env, core=core)
+        assert '"version": 2' in result.output
+    assert counts(result) == (4, 2)

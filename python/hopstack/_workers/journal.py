@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import os
-import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -17,7 +15,7 @@ from ansible.inventory.manager import InventoryManager
 from ansible.plugins.loader import get_all_plugin_loaders, vars_loader
 from ansible.vars.plugins import _prime_vars_loader
 
-from . import fact_cache, shipping, versions
+from . import fact_cache, installed, shipping, versions
 from .patches import Patches
 from .safety import BUILTIN
 
@@ -39,15 +37,6 @@ def disk_caches(loader: Any) -> list[Any]:
         _prime_vars_loader()
     plugin, _ = vars_loader._plugin_instance_cache.get(versions.VARS_PLUGIN, (None, None))
     return [loader._FILE_CACHE, *(plugin.get_vars.__globals__[name] for name in ("FOUND", "NAK") if plugin)]
-
-
-def _installed() -> list[int]:
-    """Changes when a task installs a library on the controller, which a worker's plugin may have missed."""
-    times = []
-    for path in sys.path:
-        with contextlib.suppress(OSError):
-            times.append(os.stat(path).st_mtime_ns)
-    return times
 
 
 class Journal:
@@ -98,7 +87,8 @@ class Journal:
         imported = [list(plugin_loader._module_cache) for plugin_loader in self._plugin_loaders]
         plugins = [path for paths in imported for path in paths if not path.startswith(BUILTIN)]
         environment = dict(os.environ._data)  # type: ignore[attr-defined]
-        return self._moves, directories, self._loader.get_basedir(), variables, plugins, environment, _installed()
+        basedir = self._loader.get_basedir()
+        return self._moves, directories, basedir, variables, plugins, environment, installed.state()
 
     def ground_has_moved(self) -> bool:
         """Whether something has changed that no entry can express, so that every worker has to be replaced."""
