@@ -33,6 +33,22 @@ def test_short_tasks_includes_and_roles_cost_no_fork(play, tmp_path, core):
     assert counts(result) in ((60, 1), (60, 2))
 
 
+@pytest.mark.parametrize("core", ["2.19", pytest.param("2.21", marks=pytest.mark.slow)])
+def test_each_task_that_reads_a_host_with_a_reserved_name_has_the_warning(play, core):
+    playbook = """
+        - hosts: h1
+          gather_facts: false
+          tasks:
+            - ping:
+            - {debug: {msg: "{{ hostvars.h2.tags }} {{ hostvars.h3.inventory_hostname }}"}, register: first}
+            - {debug: {msg: "{{ hostvars.h2.tags }} {{ hostvars.h3.inventory_hostname }}"}, register: second}
+            - assert: {that: [first.warnings | length == 1, second.warnings == first.warnings]}
+        """
+    for mode in ("stock", "hopstack"):
+        result = play(playbook, "-vvv", inventory=f"{LOCAL}h2 tags=web\n", mode=mode, core=core)
+    assert counts(result) == (4, 1)
+
+
 NOISY = """
     from ansible.plugins.action import ActionBase
     from ansible.plugins.lookup import LookupBase

@@ -8,6 +8,7 @@ from collections import defaultdict
 from typing import Any
 
 from ansible.plugins.loader import vars_loader
+from ansible.vars.reserved import warn_if_reserved
 
 from . import fact_cache, shipping, versions
 from .journal import FACTS, Entry, disk_caches
@@ -70,6 +71,7 @@ class Replica:
                 getattr(self._variables, store)[name].update(pickle.loads(data))
         is_hostvars = self._is_repeatable and host and not play and not args and kwargs == {"include_hostvars": False}
         if is_hostvars and host.name in self._hostvars:
+            warn_if_reserved(self._hostvars[host.name])
             return dict(self._hostvars[host.name])
         variables: dict[str, Any] = self._get_vars(play, host, *args, **kwargs)
         if is_hostvars:

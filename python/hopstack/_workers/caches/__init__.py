@@ -25,6 +25,7 @@ from . import (
     scopes,
     scripts,
     tags,
+    vars_files,
 )
 from .shared import SharedCache
 
@@ -50,5 +51,6 @@ def install(patches: Patches) -> None:
     scopes.install(patches)
     placeholders.install(patches)
     plain.install(patches)
+    vars_files.install(patches)
     # Pickling asks for these for each tag of each value in a task or a result.
     patches.wrap(dataclasses, "fields", _by_class)

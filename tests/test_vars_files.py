@@ -1,0 +1,90 @@
+"""A play's `vars_files`, which Ansible reads again for each host and task."""
+
+import re
+
+import pytest
+from harness.pool import EVERY_CORE, LOCAL, counts, write
+
+# With one fork, the variables of h2 are read while h1 runs. This waits for that.
+CHANGING = """
+    - hosts: h1:h2:h3
+      gather_facts: false
+      vars_files:
+        - [first.yml, second.yml, third.yml]
+        - "{{ lookup('pipe', 'echo ' ~ inventory_hostname | d('-') ~ ' >>read; echo empty.yml') }}"
+      tasks:
+        - ping:
+        - shell: rm read
+          args: {chdir: "{{ playbook_dir }}"}
+          run_once: true
+        - shell: |
+            if [ {{ inventory_hostname }} = h1 ]; then until grep -q h2 read; do sleep 0.01; done; CHANGE; fi
+            echo {{ word }}
+          args: {chdir: "{{ playbook_dir }}"}
+          register: said
+        - debug: {msg: "{{ said.stdout }} then {{ word }}"}
+    """
+CHANGES = {
+    "rewritten": "echo 'word:' new >second.yml",
+    "removed": "rm second.yml",
+    "added": "echo 'word:' new >first.yml",
+}
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_host_that_waits_for_a_fork_keeps_what_was_read_for_it(play, tmp_path, change, core):
+    files = {"play.yml": CHANGING.replace("CHANGE", CHANGES[change]), "empty.yml": "{}"}
+    files |= {"second.yml": "word: old", "third.yml": "word: new"}
+    for mode in ("stock", "hopstack"):
+        result = play(write(tmp_path / mode, files), "-vvv", "-f1", inventory=LOCAL, mode=mode, core=core)
+        assert re.findall(r'"msg": "(.*) then new"', result.output) == ["old", "old", "new"]
+    assert counts(result) == (10, 2)
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+def test_a_file_is_parsed_once_for_each_content_and_no_task_marks_it(play, tmp_path, core):
+    files = {
+        "play.yml": """
+            - hosts: h1
+              gather_facts: false
+              vars_files: [words.yml]
+              tasks:
+                - ping:
+                - debug: {msg: "{% set _ = words.append('b') %}"}
+                - assert: {that: "words == ['a']"}
+                - shell: cp -p words.yml old && sed -i s/a/c/ words.yml && touch -r old words.yml
+                  args: {chdir: "{{ playbook_dir }}"}
+                - assert: {that: "words == ['c']"}
+            """,
+        "words.yml": "words: [a]",
+    }
+    parses = {}
+    for mode in ("stock", "hopstack"):
+        env = {"ANSIBLE_DEBUG": "true"}
+        result = play(write(tmp_path / mode, files), inventory=LOCAL, mode=mode, env=env, core=core)
+        parses[mode] = len(re.findall(r"Loading data from \S*words.yml", result.output))
+    # Three come before the play. Then each content in the main process, and the new one in the worker.
+    assert parses == {"stock": 3 + 5, "hopstack": 3 + 3}
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+def test_a_worker_says_why_it_cannot_read_the_variables(play, tmp_path, core):
+    files = {
+        "play.yml": """
+            - hosts: h1
+              gather_facts: false
+              vars_files: ["{{ 'fine' if lookup('in_main') else 'broken' }}.yml"]
+              tasks: [ping: ]
+            """,
+        "lookup_plugins/in_main.py": """
+            import multiprocessing
+            from ansible.plugins.lookup import LookupBase
+            class LookupModule(LookupBase):
+                run = lambda self, terms, variables=None: [not multiprocessing.parent_process()]
+            """,
+        "fine.yml": "{}",
+        "broken.yml": "a: b: c",
+    }
+    result = play(write(tmp_path, files), inventory=LOCAL, core=core, expect=None, modules=False)
+    assert result.rc and "The variables of h1 cannot be read" in result.output
