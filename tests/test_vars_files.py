@@ -22,6 +22,7 @@ CHANGING = """
             echo {{ word }}
           args: {chdir: "{{ playbook_dir }}"}
           register: said
+          timeout: 100
         - debug: {msg: "{{ said.stdout }} then {{ word }}"}
     """
 CHANGES = {
@@ -39,7 +40,7 @@ def test_a_host_that_waits_for_a_fork_keeps_what_was_read_for_it(play, tmp_path,
     for mode in ("stock", "hopstack"):
         result = play(write(tmp_path / mode, files), "-vvv", "-f1", inventory=LOCAL, mode=mode, core=core)
         assert re.findall(r'"msg": "(.*) then new"', result.output) == ["old", "old", "new"]
-    assert counts(result) == (10, 2)
+    assert counts(result) == (10, 1)
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)
@@ -64,8 +65,8 @@ def test_a_file_is_parsed_once_for_each_content_and_no_task_marks_it(play, tmp_p
         env = {"ANSIBLE_DEBUG": "true"}
         result = play(write(tmp_path / mode, files), inventory=LOCAL, mode=mode, env=env, core=core)
         parses[mode] = len(re.findall(r"Loading data from \S*words.yml", result.output))
-    # Three come before the play. Then each content in the main process, and the new one in the worker.
-    assert parses == {"stock": 3 + 5, "hopstack": 3 + 3}
+    # Three come before the play. Then there is one for each content.
+    assert parses == {"stock": 3 + 5, "hopstack": 3 + 2}
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)
@@ -88,3 +89,46 @@ def test_a_worker_says_why_it_cannot_read_the_variables(play, tmp_path, core):
     }
     result = play(write(tmp_path, files), inventory=LOCAL, core=core, expect=None, modules=False)
     assert result.rc and "The variables of h1 cannot be read" in result.output
+
+
+@pytest.mark.parametrize("core", ["2.18", "2.19"])
+def test_what_a_template_in_the_main_process_changes_is_gone_by_the_next_task(play, tmp_path, core):
+    files = {
+        "play.yml": """
+            - hosts: h1
+              gather_facts: false
+              vars_files: [list.yml, set.yml]
+              tasks:
+                - ping:
+                - ping:
+                - {name: "{% set _ = marks.add('b') %}", ping: }
+                - assert: {that: marks | length == 1}
+                - {name: "{% set _ = vars.words.append('b') %}", ping: }
+                - assert: {that: words | length == 1}
+            """,
+        "list.yml": "words: [a]",
+        "set.yml": "marks: !!set {a}",
+    }
+    for mode in ("stock", "transport", "hopstack"):
+        inventory = LOCAL.replace("=local", "=hopstack.core.local") if mode == "transport" else LOCAL
+        play(write(tmp_path, files), inventory=inventory, mode=mode, core=core)
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+def test_vaulted_files_and_values_and_a_file_that_only_the_main_process_can_open(programs, core):
+    playbook = """
+        - hosts: all
+          gather_facts: false
+          vars_files: [/dev/stdin, whole.yml, inline.yml]
+          tasks: [assert: {that: given ~ whole ~ inline == 'abc'}]
+        """
+    files = {"play.yml": playbook, "hosts": LOCAL, "password": "word", "given.yml": "given: a", "whole.yml": "whole: b"}
+    write(programs.dir, files)
+    commands = """
+        set -e
+        ansible-vault encrypt whole.yml
+        ansible-vault encrypt_string -n inline c >inline.yml
+        ansible-playbook -vvv -f1 -i hosts play.yml <given.yml
+    """
+    output = programs.output("sh", "-c", commands, core=core, env={"ANSIBLE_VAULT_PASSWORD_FILE": "password"})
+    assert "hopstack pool: 4 jobs, 1 forks" in output

@@ -15,7 +15,7 @@ from ansible.inventory.manager import InventoryManager
 from ansible.plugins.loader import get_all_plugin_loaders, vars_loader
 from ansible.vars.plugins import _prime_vars_loader
 
-from . import fact_cache, installed, shipping, versions
+from . import fact_cache, installed, shipping, vars_files, versions
 from .patches import Patches
 from .safety import BUILTIN
 
@@ -49,10 +49,11 @@ class Journal:
         self._changed: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
         self._moves = 0
         self._sent: dict[str, Any] = {}
-        # The latest entry for each list, which is all that a new worker needs.
-        self.lists: dict[str, Entry] = {}
+        # The latest entry for each list and each of the `vars_files`, which is all that a new worker needs.
+        self.latest: dict[str, Entry] = {}
         self._disk = [(cache, len(cache)) for cache in disk_caches(loader)]
         self._holdings = fact_cache.Holdings(variable_manager)
+        self._vars_files = vars_files.Record(patches)
         self._ground = self._read_ground()
 
         def note(store: str, host: str, names: Iterable[str] = ()) -> None:
@@ -108,9 +109,13 @@ class Journal:
                 entries.append(("disk", str(number), dumps(added)))
         for name, values in lists.items():
             if self._sent.get(name) != values:
-                self.lists[name] = ("list", name, dumps(values))
+                self.latest[name] = ("list", name, dumps(values))
                 self._sent[name] = list(values)
-                entries.append(self.lists[name])
+                entries.append(self.latest[name])
+        for key, value in self._vars_files.unsent.items():
+            self.latest[key] = (vars_files.KIND, key, dumps(value))
+            entries.append(self.latest[key])
+        self._vars_files.unsent.clear()
         return [*(("role", "", role) for role in self.shipper.new_roles()), *entries]
 
     def _read(self, store: str, host: str, names: Iterable[str]) -> Any:

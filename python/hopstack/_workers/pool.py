@@ -17,7 +17,7 @@ from typing import Any
 from ansible.plugins import strategy as strategy_module
 from ansible.utils.display import Display
 
-from . import safety, vars_files, versions
+from . import safety, versions
 from .journal import Entry, Journal
 from .patches import Patches
 from .worker import STRATEGY_VARIABLES, Disposable, Job, Reusable, twin
@@ -104,7 +104,6 @@ class Pool:
     def __init__(self, patches: Patches, strategy: Any, play: Any) -> None:
         self._strategy, self._play = strategy, play
         self._journal = Journal(patches, play, strategy._variable_manager, strategy._loader)
-        self._vars_files = vars_files.Watch(patches, strategy._loader)
         self._workers: list[Worker] = []
         self._last_task: tuple[Any, Any, bytes] = (None, None, b"")
         self._unsafe_actions: set[str] = set()
@@ -153,9 +152,6 @@ class Pool:
     def _prepare(self, slot: Slot, task: Any) -> bytes | None:
         """Brings the journal up to date and pickles the task. None means that the job needs a fork of its own."""
         self._collect()
-        if self._vars_files.has_changed():
-            display.vvv("hopstack forks for this task: one of the play's vars_files has changed")
-            return None
         # The debugger can change the variables of a task that it runs again.
         if slot.action in self._unsafe_actions or self._strategy.debugger_active or task.debugger:
             return None
@@ -222,7 +218,7 @@ class Pool:
     def _new_worker(self, slot: Slot) -> Worker:
         ours, theirs = multiprocessing.Pipe()
         worker = Worker(self._fork(slot, Reusable), ours)
-        worker.unsent = list(self._journal.lists.values())
+        worker.unsent = list(self._journal.latest.values())
         self._workers.append(worker)
         process = worker.process
         process.jobs, process.play = theirs, self._play

@@ -10,7 +10,7 @@ from typing import Any
 from ansible.plugins.loader import vars_loader
 from ansible.vars.reserved import warn_if_reserved
 
-from . import fact_cache, shipping, versions
+from . import fact_cache, shipping, vars_files, versions
 from .journal import FACTS, Entry, disk_caches
 from .listings import Listings
 
@@ -24,6 +24,7 @@ class Replica:
         self._localhost = variable_manager._inventory._inventory.localhost
         # Each of Ansible's caches, and what it holds in the main process.
         self._disk = [(cache, cache.copy()) for cache in disk_caches(loader)]
+        self.vars_files = vars_files.Replay()
         self._listings = Listings()
         self._waiting: defaultdict[str, list[Entry]] = defaultdict(list)
         self._facts = fact_cache.Overlay(variable_manager)
@@ -43,6 +44,8 @@ class Replica:
             elif kind == "disk":
                 self._disk[int(subject)][1].update(pickle.loads(data))
                 self._fleeting += self._hostvars
+            elif kind == vars_files.KIND:
+                self.vars_files.pickles[subject] = data
             elif kind == "list":
                 self.lists[subject] = pickle.loads(data)
             else:

@@ -1,52 +1,88 @@
-"""Ansible reads a play's `vars_files` before it waits for a free slot. A reused worker reads them after that."""
+"""A fork has the `vars_files` that the main process read for its task. A worker gets those, and not what is on disk.
+
+The patches are on the class, since on 2.18 a result may hold the loader, and has to be pickled.
+"""
 
 from __future__ import annotations
 
-import multiprocessing
-import os
+import functools
+import pickle
+import sys
 from collections.abc import Callable
-from contextvars import ContextVar
-from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleFileNotFound
+from ansible.parsing.dataloader import DataLoader
 
 from .patches import Patches
 
-# Whether a worker is building a task's variables, which the main process would have done for a fork.
-BEFORE_THE_TASK = ContextVar("before_the_task", default=False)
+KIND = "vars_file"
+# Gets a key for one step of reading a file, and the step itself.
+Around = Callable[[str, Callable[[], Any]], Any]
 
 
-def content(path: str) -> bytes | None:
-    """A pipe, such as a shell's `<(...)`, can be read only once."""
-    try:
-        return Path(path).read_bytes() if os.path.isfile(path) else None
-    except OSError:
-        return None
+def _intercept(patches: Patches, around: Around) -> None:
+    """There are two steps: where a name leads, and what that file holds."""
 
-
-class Watch:
-    def __init__(self, patches: Patches, loader: Any) -> None:
-        self._find = loader.path_dwim_relative_stack
-        self._seen: dict[tuple[tuple[str, ...], str], tuple[str, bytes | None] | None] = {}
-        patches.wrap(loader, "path_dwim_relative_stack", self._noting, "paths", "dirname", "source")
-
-    def _noting(self, find: Callable[..., str]) -> Callable[..., str]:
-        def path_dwim_relative_stack(paths: list[str], dirname: str, source: str, *args: Any, **kwargs: Any) -> str:
-            if dirname == "vars" and not multiprocessing.parent_process() and (tuple(paths), source) not in self._seen:
-                self._seen[tuple(paths), source] = self._look(tuple(paths), source)
-            return find(paths, dirname, source, *args, **kwargs)
+    def finder(find: Callable[..., str]) -> Callable[..., Any]:
+        @functools.wraps(find)
+        def path_dwim_relative_stack(loader: Any, paths: Any, dirname: str, source: str, is_role: bool = False) -> Any:
+            step = functools.partial(find, loader, paths, dirname, source, is_role)
+            return around(repr((KIND, str(source), *map(str, paths))), step) if dirname == "vars" else step()
 
         return path_dwim_relative_stack
 
-    def _look(self, paths: tuple[str, ...], source: str) -> tuple[str, bytes | None] | None:
-        try:
-            path = self._find(paths, "vars", source)
-        except AnsibleFileNotFound:
-            return None
-        return path, content(path)
+    def reader(load: Callable[..., Any]) -> Callable[..., Any]:
+        def load_from_file(loader: Any, file_name: str, *args: Any, **more: Any) -> Any:
+            step = functools.partial(load, loader, file_name, *args, **more)
+            return around(f"{KIND} {file_name}", step) if more.get("cache") == "vaulted" else step()
 
-    def has_changed(self) -> bool:
-        """Whether a file has come, gone or changed since the main process read it for this job."""
-        seen, self._seen = self._seen, {}
-        return any(self._look(*search) != found for search, found in seen.items())
+        return load_from_file
+
+    patches.wrap(DataLoader, "path_dwim_relative_stack", finder, "self", "paths", "dirname", "source", "is_role")
+    patches.wrap(DataLoader, "load_from_file", reader)
+
+
+class Record:
+    """In the main process. A file that is missing is noted as the class of that error."""
+
+    def __init__(self, patches: Patches) -> None:
+        self._latest: dict[str, Any] = {}
+        self.unsent: dict[str, Any] = {}
+        _intercept(patches, self._take)
+
+    def _take(self, key: str, step: Callable[[], Any]) -> Any:
+        try:
+            outcome = step()
+        except AnsibleFileNotFound:
+            self._note(key, AnsibleFileNotFound)
+            raise
+        self._note(key, sys.intern(outcome) if type(outcome) is str else outcome)
+        return outcome
+
+    def _note(self, key: str, outcome: Any) -> None:
+        """The cache of parsed files gives the same object while a file is unchanged."""
+        if self._latest.get(key, self) is not outcome:
+            self._latest[key] = self.unsent[key] = outcome
+
+
+class Replay:
+    """In a worker, within a `with`. Each job unpickles its own copy."""
+
+    def __init__(self) -> None:
+        self.pickles: dict[str, bytes] = {}
+        self._is_on = False
+        # These last as long as the worker.
+        _intercept(Patches(), self._take)
+
+    def __enter__(self) -> None:
+        self._is_on = True
+
+    def __exit__(self, *_: object) -> None:
+        self._is_on = False
+
+    def _take(self, key: str, step: Callable[[], Any]) -> Any:
+        outcome = pickle.loads(self.pickles[key]) if self._is_on and key in self.pickles else step()
+        if outcome is AnsibleFileNotFound:
+            raise AnsibleFileNotFound
+        return outcome

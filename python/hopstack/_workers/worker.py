@@ -19,7 +19,6 @@ from hopstack._plugins import settings
 from . import safety, versions
 from .journal import Entry
 from .replica import Replica
-from .vars_files import BEFORE_THE_TASK
 
 # The variables that a strategy adds to those of the variable manager.
 STRATEGY_VARIABLES = ("ansible_current_hosts", "ansible_failed_hosts")
@@ -106,16 +105,15 @@ class Reusable(Disposable):
         self._host = twin(host)
         self._task = pickle.loads(job.task)
         self._play_context = twin(self._model_context)
-        token = BEFORE_THE_TASK.set(True)
         try:
-            self._task_vars = self._variable_manager.get_vars(
-                play=self.play, host=host, task=self._task, _hosts=lists["hosts"], _hosts_all=lists["hosts_all"]
-            )
+            with self._replica.vars_files:
+                self._task_vars = self._variable_manager.get_vars(
+                    play=self.play, host=host, task=self._task, _hosts=lists["hosts"], _hosts_all=lists["hosts_all"]
+                )
         except Exception as error:
             # The run ends, as it does when the main process meets this. Ansible would report only a dead worker.
             Display().error(f"The variables of {job.host} cannot be read: {error}")
             raise
-        BEFORE_THE_TASK.reset(token)
         self._task_vars.update((name, list(lists[name])) for name in STRATEGY_VARIABLES)
         self._started = time.monotonic()
         self._has_verdict = False

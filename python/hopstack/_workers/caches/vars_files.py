@@ -1,37 +1,52 @@
-"""Ansible parses a play's `vars_files` again for each host and task. The key here is the file's content."""
+"""Ansible's main process parses a play's `vars_files` again for each host and task. The key here is the content."""
 
 from __future__ import annotations
 
+import functools
 import multiprocessing
+import os
+import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from ansible.parsing.dataloader import DataLoader
 
+from .. import versions
 from ..patches import Patches
-from ..vars_files import BEFORE_THE_TASK, content
+
+# A template gets a set itself, and may change it.
+_SET_TAG = re.compile(rb"[!:]set\b")
 
 
-def _loader(load: Callable[..., Any]) -> Callable[..., Any]:
-    parsed: dict[str, tuple[bytes, Any]] = {}
+def _content(path: str) -> bytes | None:
+    """A pipe, such as a shell's `<(...)`, can be read only once."""
+    try:
+        return Path(path).read_bytes() if os.path.isfile(path) else None
+    except OSError:
+        return None
 
+
+def _loader(parsed: dict[str, tuple[bytes, Any]], load: Callable[..., Any]) -> Callable[..., Any]:
     def load_from_file(loader: Any, file_name: str, *args: Any, **options: Any) -> Any:
-        is_vars_file = options.get("cache") == "vaulted" and options.get("unsafe") and not args
         # Within a task, the parser's warnings are part of the result.
-        if not is_vars_file or (multiprocessing.parent_process() and not BEFORE_THE_TASK.get()):
+        if options.get("cache") != "vaulted" or not options.get("unsafe") or multiprocessing.parent_process():
             return load(loader, file_name, *args, **options)
         path = loader.path_dwim(file_name)
-        before = None if path in loader._FILE_CACHE else content(path)
-        if path in parsed and parsed[path][0] == before:
-            return parsed[path][1]
+        content = None if path in loader._FILE_CACHE else _content(path)
+        if (known := parsed.get(path)) and known[0] == content:
+            return known[1]
         data = load(loader, file_name, **options)
         # A task may have been writing it.
-        if before is not None and before == content(path):
-            parsed[path] = before, data
+        if content is not None and content == _content(path) and not _SET_TAG.search(content):
+            parsed[path] = content, data
         return data
 
     return load_from_file
 
 
 def install(patches: Patches) -> None:
-    patches.wrap(DataLoader, "load_from_file", _loader, "self", "file_name", "cache", "unsafe")
+    parsed: dict[str, tuple[bytes, Any]] = {}
+    parameters = ("self", "file_name", "cache", "unsafe")
+    patches.wrap(DataLoader, "load_from_file", functools.partial(_loader, parsed), *parameters)
+    versions.watch_shared_variables(patches, parsed.clear)
