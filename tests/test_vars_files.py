@@ -58,7 +58,7 @@ def test_a_file_is_parsed_once_for_each_content_and_no_task_marks_it(play, tmp_p
                   args: {chdir: "{{ playbook_dir }}"}
                 - assert: {that: "words == ['c']"}
             """,
-        "words.yml": "words: [a]",
+        "words.yml": "words: [a]  # vim:set ft=yaml:",
     }
     parses = {}
     for mode in ("stock", "hopstack"):
@@ -67,6 +67,34 @@ def test_a_file_is_parsed_once_for_each_content_and_no_task_marks_it(play, tmp_p
         parses[mode] = len(re.findall(r"Loading data from \S*words.yml", result.output))
     # Three come before the play. Then there is one for each content.
     assert parses == {"stock": 3 + 5, "hopstack": 3 + 2}
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+def test_a_worker_unpickles_a_file_once_unless_it_holds_a_set(play, tmp_path, core):
+    files = {
+        "play.yml": """
+            - hosts: h1:h2:h3
+              gather_facts: false
+              vars_files: [list.yml, set.yml]
+              tasks:
+                - debug: {msg: "{{ 'words' | copies }} {{ 'marks' | copies }} {{ marks.add(inventory_hostname) | d }}"}
+                - assert: {that: marks | length == 1}
+            """,
+        "filter_plugins/copies.py": """
+            import multiprocessing
+            SEEN = {}
+            def copies(name):
+                value = multiprocessing.current_process()._task_vars[name]
+                SEEN.setdefault(name, {})[id(value)] = value
+                return len(SEEN[name])
+            class FilterModule:
+                filters = lambda self: {"copies": copies}
+            """,
+        "list.yml": "words: [a]",
+        "set.yml": "marks: !<tag:yaml.org,2002:set> {a}",
+    }
+    result = play(write(tmp_path, files), "-f1", inventory=LOCAL, core=core, modules=False)
+    assert re.findall(r'"msg": "(\d \d)', result.output) == ["1 1", "1 2", "1 3"]
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)

@@ -45,7 +45,7 @@ class Replica:
                 self._disk[int(subject)][1].update(pickle.loads(data))
                 self._fleeting += self._hostvars
             elif kind == vars_files.KIND:
-                self.vars_files.pickles[subject] = data
+                self.vars_files.note(subject, data)
             elif kind == "list":
                 self.lists[subject] = pickle.loads(data)
             else:

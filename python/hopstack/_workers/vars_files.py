@@ -67,13 +67,16 @@ class Record:
 
 
 class Replay:
-    """In a worker, within a `with`. Each job unpickles its own copy."""
+    """In a worker, within a `with`. Jobs share what is unpickled for as long as the main process keeps its own."""
 
     def __init__(self) -> None:
-        self.pickles: dict[str, bytes] = {}
+        self._outcomes: dict[str, Callable[[], Any]] = {}
         self._is_on = False
         # These last as long as the worker.
         _intercept(Patches(), self._take)
+
+    def note(self, key: str, data: bytes) -> None:
+        self._outcomes[key] = functools.cache(lambda: pickle.loads(data))
 
     def __enter__(self) -> None:
         self._is_on = True
@@ -82,7 +85,7 @@ class Replay:
         self._is_on = False
 
     def _take(self, key: str, step: Callable[[], Any]) -> Any:
-        outcome = pickle.loads(self.pickles[key]) if self._is_on and key in self.pickles else step()
+        outcome = self._outcomes.get(key, step)() if self._is_on else step()
         if outcome is AnsibleFileNotFound:
             raise AnsibleFileNotFound
         return outcome

@@ -16,7 +16,7 @@ from .. import versions
 from ..patches import Patches
 
 # A template gets a set itself, and may change it.
-_SET_TAG = re.compile(rb"[!:]set\b")
+_SET_TAG = re.compile(rb"(!|2002:)set\b")
 
 
 def _content(path: str) -> bytes | None:
