@@ -4,6 +4,7 @@ import json
 import os
 import re
 import select
+import signal
 import subprocess
 import termios
 import textwrap
@@ -309,6 +310,34 @@ def test_a_worker_that_dies_ends_the_run_as_under_stock(play):
     ours, stock = (play(playbook, inventory=LOCAL, mode=mode, expect=None) for mode in ("hopstack", "stock"))
     assert ours.rc == stock.rc != 0
     assert "A worker was found in a dead state" in ours.output
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+def test_ctrl_c_ends_the_run_as_under_stock(start, tmp_path, core):
+    playbook = """
+        - hosts: h1
+          gather_facts: false
+          force_handlers: true
+          handlers: [{name: handler, debug: }]
+          tasks:
+            - {ping: , changed_when: true, notify: handler}
+            - block: [shell: "touch {{ mark }}; while [ -e {{ mark }} ]; do sleep 0.05; done"]
+              always: [debug: ]
+        """
+    ends = {}
+    for mode in ("stock", "hopstack"):
+        mark = tmp_path / mode
+        env = {"ANSIBLE_DEPRECATION_WARNINGS": "false", "PYTHONUNBUFFERED": 1}
+        run = start(playbook, "-e", f"mark={mark}", inventory=LOCAL, mode=mode, env=env, core=core)
+        wait_for(mark.exists, 90)
+        try:
+            os.killpg(run.pid, signal.SIGINT)
+            result = run.finish()
+        finally:
+            mark.unlink()
+        ends[mode] = result.rc, result.output
+    assert ends["hopstack"] == ends["stock"]
+    assert result.rc and result.modules and "PLAY RECAP" not in result.output
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)

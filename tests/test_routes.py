@@ -16,6 +16,7 @@ from harness.scenes import (
     file,
     named,
     proxy,
+    script,
     sshd,
     tasks,
 )
@@ -175,3 +176,19 @@ def test_synchronize_lands_in_the_container_and_not_on_its_host(lab, play, tmp_p
         play(tasks("infra1-svc1", text))
         assert lab.on("infra1-svc1", "cat /srv/tree/leaf") == "green"
     assert lab.on("infra1", "ls /srv").count("tree") == 0
+
+
+def test_a_plays_hops_start_in_parallel(lab, start, mode, tmp_path):
+    """No dial goes on until both have begun, and no login in a container until all three have."""
+    held = script(tmp_path / "held", f'sleep 6003; exec {proxy(tmp_path)} "$@"')
+    guests = ["infra1-svc1", "infra1-svc2", "infra2-svc1"]
+    with ExitStack() as stack:
+        for guest in guests:
+            stack.enter_context(changed(lab, guest, "echo sleep 6004 >~app/.bash_profile", "rm ~app/.bash_profile"))
+        rows = "".join(f"{guest} container_user=app\n" for guest in guests)
+        rows += f"[all:vars]\nansible_ssh_common_args='-o ProxyCommand=\"{held} %h %p\"'"
+        run = start(tasks("cases", "- ping:"), "-T300", inventory=cases(lab, rows), mode=mode)
+        for seconds, count in ((6003, 2), (6004, 3)):
+            during(run, lambda seconds=seconds, count=count: len(sleepers(lab, seconds)) == count)
+            kill(sleepers(lab, seconds))
+        assert len(run.finish().check().modules) == 3

@@ -78,9 +78,6 @@ from ansible.plugins.callback import CallbackBase
 class CallbackModule(CallbackBase):
     CALLBACK_VERSION, CALLBACK_TYPE, CALLBACK_NAME = 2.0, "aggregate", "early"
     def v2_playbook_on_start(self, playbook):
-        # As in a shell's background job. 2.18 sets no handler of its own.
-        if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
         os.register_at_fork(after_in_child=lambda: os.kill(os.getpid(), signal.{name}))
 """)
     playbook = f"- {{hosts: infra1, gather_facts: false, tasks: [{task}]}}\n"

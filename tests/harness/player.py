@@ -111,7 +111,9 @@ class Player:
             "HOPSTACK_CALL_LOG": directory / "calls.jsonl",
             **(env or {}),
         }
-        argv = [SCRIPTS / "play", mode, _as_file(playbook, directory / "playbook.yml"), *args]
+        # A shell's background job ignores SIGINT, and 2.18 sets no handler of its own.
+        argv = ["env", "--default-signal=INT", SCRIPTS / "play", mode, _as_file(playbook, directory / "playbook.yml")]
+        argv += args
         run = Run(list(map(str, argv)), {name: str(value) for name, value in settings.items()}, mode, directory)
         self.runs.append(run)
         return run
