@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, venv
-from harness.pool import EVERY_CORE, LOCAL, counts, write
+from harness.pool import EVERY_CORE, LOCAL, counts, local, write
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)
@@ -61,8 +61,7 @@ def test_a_plugin_finds_a_library_that_a_task_has_installed(play, tmp_path, user
     }
     for mode in ("stock", "transport", "hopstack"):
         env = {"PYTHONPATH": tmp_path / mode / "lib", "PYTHONDONTWRITEBYTECODE": 1}
-        inventory = LOCAL.replace("=local", "=hopstack.core.local") if mode == "transport" else LOCAL
-        result = play(write(tmp_path / mode, files), "-vvv", inventory=inventory, mode=mode, env=env, core=core)
+        result = play(write(tmp_path / mode, files), "-vvv", inventory=local(mode), mode=mode, env=env, core=core)
     assert counts(result) == (4, 2)
 
 
@@ -149,8 +148,7 @@ def test_a_module_finds_module_utils_in_a_directory_that_a_task_has_made(play, t
             """,
     }
     for mode in ("stock", "transport", "hopstack"):
-        inventory = LOCAL.replace("=local", "=hopstack.core.local") if mode == "transport" else LOCAL
-        result = play(write(tmp_path / mode, files), "-vvv", inventory=inventory, mode=mode, core=core)
+        result = play(write(tmp_path / mode, files), "-vvv", inventory=local(mode), mode=mode, core=core)
         assert '"word": "found"' in result.output
     assert counts(result) == (4, 1)
 
@@ -183,8 +181,7 @@ def test_a_task_can_add_a_become_plugin_and_replace_an_unused_action(play, tmp_p
         "late.yml": "[assert: {that: true}, {ping: , become: true, become_method: late, ignore_errors: true}]",
     }
     for mode in ("stock", "transport", "hopstack"):
-        inventory = LOCAL.replace("=local", "=hopstack.core.local") if mode == "transport" else LOCAL
-        result = play(write(tmp_path / mode, files), "-v", inventory=inventory, mode=mode, core=core)
+        result = play(write(tmp_path / mode, files), "-v", inventory=local(mode), mode=mode, core=core)
         assert '"late action"' in result.output and "late become" in result.output
 
 

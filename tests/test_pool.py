@@ -11,7 +11,7 @@ import textwrap
 
 import pytest
 from harness import CORES, venv, wait_for
-from harness.pool import EVERY_CORE, LOCAL, counts, write
+from harness.pool import EVERY_CORE, LOCAL, counts, local, write
 
 
 @pytest.mark.parametrize("core", CORES)
@@ -332,7 +332,7 @@ def test_ctrl_c_ends_the_run_as_under_stock(start, tmp_path, core):
         wait_for(mark.exists, 90)
         try:
             os.killpg(run.pid, signal.SIGINT)
-            result = run.finish()
+            result = run.finish().check(expect=None)
         finally:
             mark.unlink()
         ends[mode] = result.rc, result.output
@@ -421,7 +421,7 @@ SNAPSHOT = """
 def test_a_builtin_strategy_gets_the_caches_for_each_play(play, tmp_path, core):
     one = "{hosts: h1, gather_facts: false, tasks: [ping: , ping: ]}"
     files = {"callback_plugins/snapshot.py": SNAPSHOT, "play.yml": f"[{one}, {one}]"}
-    inventory = LOCAL.replace("=local", "=hopstack.core.local")
+    inventory = local("transport")
     result = play(write(tmp_path, files), inventory=inventory, mode="transport", core=core)
     during, after = json.loads(re.search("^patched (.*)", result.output, re.MULTILINE)[1])
     assert "compile_expression" in during and "WorkerProcess" not in during

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness.pool import EVERY_CORE, LOCAL, counts, write
+from harness.pool import EVERY_CORE, LOCAL, counts, local, write
 
 # With one fork, the variables of h2 are read while h1 runs. This waits for that.
 CHANGING = """
@@ -138,8 +138,7 @@ def test_what_a_template_in_the_main_process_changes_is_gone_by_the_next_task(pl
         "set.yml": "marks: !!set {a}",
     }
     for mode in ("stock", "transport", "hopstack"):
-        inventory = LOCAL.replace("=local", "=hopstack.core.local") if mode == "transport" else LOCAL
-        play(write(tmp_path, files), inventory=inventory, mode=mode, core=core)
+        play(write(tmp_path, files), inventory=local(mode), mode=mode, core=core)
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)

@@ -11,6 +11,10 @@ LOCAL = "h[1:4] ansible_connection=local ansible_python_interpreter=/usr/bin/pyt
 EVERY_CORE = [core if core == "2.19" else pytest.param(core, marks=pytest.mark.slow) for core in CORES]
 
 
+def local(mode):
+    return LOCAL.replace("=local", "=hopstack.core.local") if mode == "transport" else LOCAL
+
+
 def write(directory, files):
     for name, text in files.items():
         (directory / name).parent.mkdir(parents=True, exist_ok=True)
