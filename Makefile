@@ -15,7 +15,10 @@
 export HOPSTACK_WORK := $(abspath $(or $(HOPSTACK_WORK),.work))
 WORK := $(HOPSTACK_WORK)
 CORES := 2.18 2.19 2.20 2.21
-VENVS := $(CORES:%=$(WORK)/venv-%)
+# Exact releases, which lack parts of the API that later ones of their series have.
+PINNED_CORES := 2.18.0 2.18.6 2.19.0
+ALL_CORES := $(CORES) $(PINNED_CORES)
+VENVS := $(ALL_CORES:%=$(WORK)/venv-%)
 BIN := $(WORK)/venv-2.19/bin
 COLLECTIONS := ansible/posix community/general community/docker community/library_inventory_filtering_v1 \
 	containers/podman openstack/cloud
@@ -34,6 +37,7 @@ PYTHON_2.19 = $(PYTHON)
 PYTHON_2.20 = $(or $(PYTHON312),$(error ansible-core 2.20 and later need Python 3.12. Install it, for example with \
 	`pyenv install 3.12` or `uv python install 3.12`, and put it on PATH or name it with PYTHON312=PATH))
 PYTHON_2.21 = $(PYTHON_2.20)
+series = $(if $(filter $1,$(PINNED_CORES)),$(basename $1),$1)
 
 # Cargo's profile. `dev` builds in half the time, and checks for overflow.
 PROFILE := release
@@ -93,8 +97,8 @@ system:
 	else apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $$missing; fi
 
 $(WORK)/venv-%/.ready: Makefile | system
-	test -x $(@D)/bin/pip || $(PYTHON_$*) -m venv $(@D)
-	$(@D)/bin/pip install -q 'ansible-core==$*.*' $(PIP) $(PIP_$*)
+	test -x $(@D)/bin/pip || $(PYTHON_$(call series,$*)) -m venv $(@D)
+	$(@D)/bin/pip install -q 'ansible-core==$*$(if $(filter $*,$(PINNED_CORES)),,.*)' $(PIP) $(PIP_$*)
 	touch $@
 
 # Unpacking the few that are needed takes seconds; installing the whole package takes a minute.
@@ -110,14 +114,14 @@ wheel: $(WORK)/venv-2.19/.ready
 	rm -rf $(WORK)/wheel
 	$(BIN)/maturin build --profile $(PROFILE) --locked -i $(BIN)/python -o $(WORK)/wheel
 
-install: $(CORES:%=install-%)
+install: $(ALL_CORES:%=install-%)
 
 install-%: wheel $(WORK)/venv-%/.ready
 	rm -f $(WORK)/venv-$*/lib/*/site-packages/hopstack-develop.pth
 	$(WORK)/venv-$*/bin/pip install -q --no-deps --force-reinstall $(WORK)/wheel/*.whl
 
 develop: export CARGO_INCREMENTAL := 1
-develop: setup wheel $(CORES:%=link-%)
+develop: setup wheel $(ALL_CORES:%=link-%)
 	$(BIN)/python -m zipfile -e $(WORK)/wheel/*.whl $(WORK)/wheel/unpacked
 	install $(WORK)/wheel/unpacked/hopstack/_core*.so python/hopstack/
 

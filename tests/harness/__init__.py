@@ -2,8 +2,22 @@
 
 from .calls import Call, read_calls
 from .lab import Lab
-from .paths import CASES, CORES, ROOT, WORK, venv
+from .paths import CASES, CORES, PINNED_CORES, ROOT, WORK, venv
 from .player import Player, Result, Run
 from .waiting import wait_for
 
-__all__ = ["CASES", "CORES", "ROOT", "WORK", "Call", "Lab", "Player", "Result", "Run", "read_calls", "venv", "wait_for"]
+__all__ = [
+    "CASES",
+    "CORES",
+    "PINNED_CORES",
+    "ROOT",
+    "WORK",
+    "Call",
+    "Lab",
+    "Player",
+    "Result",
+    "Run",
+    "read_calls",
+    "venv",
+    "wait_for",
+]
