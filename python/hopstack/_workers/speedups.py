@@ -75,5 +75,5 @@ def _preload() -> None:
         C.config.get_plugin_vars(kind, name)
         # The task that uses a faulty setting reports it.
         with contextlib.suppress(AnsibleError, ValueError):
-            C.config.get_plugin_options_and_origins(kind, name, keys={"action": None})
+            C.config.get_plugin_options(kind, name, keys={"action": None})
     worker_versions.preload()

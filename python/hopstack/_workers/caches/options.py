@@ -139,6 +139,12 @@ def _resolver(original: Callable[..., Any]) -> Callable[..., Any]:
     return resolve
 
 
+def _bare(original: Callable[..., Options]) -> Callable[..., Any]:
+    """`_resolver`, for a function that gives the options without their origins."""
+    resolve = _resolver(lambda *args: (original(*args), {}))
+    return lambda *args, **kwargs: resolve(*args, **kwargs)[0]
+
+
 def _normalizer(original: Callable[[Any], None]) -> Callable[[Any], None]:
     def normalize_system_tmpdirs(shell: Any) -> None:
         if not all(path.startswith("/") and not path.endswith("/") for path in shell.get_option("system_tmpdirs")):
@@ -150,8 +156,9 @@ def _normalizer(original: Callable[[Any], None]) -> Callable[[Any], None]:
 def install(patches: Patches) -> None:
     patches.wrap(C.config, "get_plugin_vars", _by_definitions, "plugin_type", "name")
     patches.wrap(C.config, "get_plugin_options_from_var", _by_definitions, "plugin_type", "name", "variable")
-    patches.wrap(
-        C.config, "get_plugin_options_and_origins", _resolver, "plugin_type", "name", "keys", "variables", "direct"
-    )
+    # The origins came with 2.18.8 and 2.19.1.
+    has_origins = hasattr(C.config, "get_plugin_options_and_origins")
+    name, wrapper = ("get_plugin_options_and_origins", _resolver) if has_origins else ("get_plugin_options", _bare)
+    patches.wrap(C.config, name, wrapper, "plugin_type", "name", "keys", "variables", "direct")
     patches.wrap(C.config, "get_config_value", _setting_reader, "config")
     patches.wrap(ShellBase, "_normalize_system_tmpdirs", _normalizer, "self")
