@@ -6,6 +6,7 @@
 mod bindings;
 pub mod broker;
 pub mod client;
+pub mod compare;
 pub mod error;
 pub mod hop;
 pub mod local;

@@ -2,7 +2,19 @@ from collections.abc import Callable
 from os import PathLike
 from typing import Any, final
 
-__all__ = ["Client", "Failed", "Route", "Unreachable", "end_with_parent", "imports", "plugin_for", "resolve", "serve"]
+__all__ = [
+    "Client",
+    "Failed",
+    "Route",
+    "Unreachable",
+    "adopt_orphans",
+    "compare",
+    "end_with_parent",
+    "imports",
+    "plugin_for",
+    "resolve",
+    "serve",
+]
 
 class Unreachable(Exception): ...
 class Failed(Exception): ...
@@ -33,4 +45,8 @@ def serve(
     compile: Callable[[str, bool, bytes], bytes],
 ) -> None: ...
 def imports(source: bytes) -> bytes | None: ...
+def compare(
+    before: list[dict[str, Any]], ours: list[dict[str, Any]], after: list[dict[str, Any]]
+) -> dict[str, Any]: ...
+def adopt_orphans() -> None: ...
 def end_with_parent() -> None: ...

@@ -1,4 +1,4 @@
-//! The only module that knows PyO3: the resolver, the blocking client and the broker's entry point.
+//! The only module that knows PyO3: the resolver, the blocking client, the broker's entry point and the comparison.
 
 mod client;
 mod route;
@@ -47,6 +47,7 @@ mod _core {
     use super::route::{Route, plugin_for, resolve};
     #[pymodule_export]
     use super::{Failed, Unreachable};
+    use crate::compare::{Record, Three};
     use crate::payload::{Bytecode, File};
 
     #[pyfunction]
@@ -71,6 +72,24 @@ mod _core {
     #[pyfunction]
     fn imports(source: &[u8]) -> Option<Vec<u8>> {
         crate::payload::imports(source)
+    }
+
+    #[pyfunction]
+    fn compare<'py>(
+        before: Bound<'py, PyAny>,
+        ours: Bound<'py, PyAny>,
+        after: Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let read = pythonize::depythonize::<Vec<Record>>;
+        let runs = Three { before: &read(&before)?[..], ours: &read(&ours)?[..], after: &read(&after)?[..] };
+        Ok(pythonize::pythonize(ours.py(), &crate::compare::compare(runs))?)
+    }
+
+    /// Makes this process the parent of its orphaned descendants, where the system can, so that it learns their CPU time.
+    #[pyfunction]
+    fn adopt_orphans() {
+        #[cfg(target_os = "linux")]
+        let _ = nix::sys::prctl::set_child_subreaper(true);
     }
 
     /// Has the kernel send this process SIGTERM when its parent ends, where the system can.

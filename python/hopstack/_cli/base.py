@@ -30,7 +30,9 @@ class Stop(Exception):
         self.status = status
 
 
-class Base(CLI):
+class Front(CLI):
+    """A command's help, output and exit status."""
+
     USES_CONNECTION = True
     name: str
     usage: str
@@ -39,6 +41,45 @@ class Base(CLI):
     # Where a command passes on another program's status, all its own failures have this one.
     failure: int | None = None
 
+    def describe(self) -> None:
+        self.parser.usage = f"%(prog)s {self.usage}"
+        self.parser.description, self.parser.epilog = self.description, f"Exit status: {self.statuses}"
+        self.parser.error = self._refuse
+
+    def complain(self, error: Exception) -> None:
+        print(f"{self.name}: {error}", file=sys.stderr)
+
+    def _refuse(self, message: str) -> None:
+        raise Stop(f"{message}\nusage: {self.name} {self.usage}", UNUSABLE)
+
+    def parse(self) -> None:
+        with contextlib.redirect_stdout(sys.__stdout__):
+            super().parse()
+
+    def execute(self) -> int:
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
+        try:
+            # Ansible writes what -v asks for to stdout, which is for the result alone.
+            with contextlib.redirect_stdout(sys.stderr):
+                return self.run()
+        except (Stop, AnsibleError) as error:
+            self.complain(error)
+            return self.failure or (error.status if isinstance(error, Stop) else UNUSABLE)
+        except KeyboardInterrupt:
+            return 128 + signal.SIGINT
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            return 128 + signal.SIGPIPE
+
+    @staticmethod
+    def write(result: str | dict[str, Any]) -> None:
+        print(result if isinstance(result, str) else json.dumps(result, indent=2), file=sys.__stdout__, flush=True)
+
+
+class Base(Front):
+    """A command that works on the hosts of an inventory."""
+
     def add_arguments(self) -> None:
         raise NotImplementedError
 
@@ -46,25 +87,17 @@ class Base(CLI):
         raise NotImplementedError
 
     def init_parser(self) -> None:
-        super().init_parser(desc=self.description, epilog=f"Exit status: {self.statuses}")
-        self.parser.usage = f"%(prog)s {self.usage}"
+        super().init_parser()
+        self.describe()
         for group in ("inventory", "vault", "runtask", "basedir", "connect", "runas"):
             getattr(option_helpers, f"add_{group}_options")(self.parser)
-        self.parser.error = self._refuse
         self.add_arguments()
-
-    def _refuse(self, message: str) -> None:
-        raise Stop(f"{message}\nusage: {self.name} {self.usage}", UNUSABLE)
 
     def post_process_args(self, options: Any) -> Any:
         options = super().post_process_args(options)
         Display().verbosity = options.verbosity
         self.validate_conflicts(options, fork_opts=hasattr(options, "forks"))
         return options
-
-    def parse(self) -> None:
-        with contextlib.redirect_stdout(sys.__stdout__):
-            super().parse()
 
     def run(self) -> int:
         super().run()
@@ -78,22 +111,6 @@ class Base(CLI):
             return self.perform(site)
         finally:
             loader.cleanup_all_tmp_files()
-
-    def execute(self) -> int:
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, lambda number, _: sys.exit(128 + number))
-        try:
-            # Ansible writes what -v asks for to stdout, which is for the result alone.
-            with contextlib.redirect_stdout(sys.stderr):
-                return self.run()
-        except (Stop, AnsibleError) as error:
-            print(f"{self.name}: {error}", file=sys.stderr)
-            return self.failure or (error.status if isinstance(error, Stop) else UNUSABLE)
-        except KeyboardInterrupt:
-            return 128 + signal.SIGINT
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-            return 128 + signal.SIGPIPE
 
     def hosts(self, site: Site) -> list[Any]:
         pattern, limit = context.CLIARGS["pattern"], context.CLIARGS["subset"]
@@ -114,7 +131,3 @@ class Base(CLI):
             some = ", ".join(host.name for host in hosts[:5]) + (", ..." if hosts[5:] else "")
             raise Stop(f"{context.CLIARGS['pattern']} matches {len(hosts)} hosts ({some}). Name one", UNUSABLE)
         return hosts[0]
-
-    @staticmethod
-    def write(result: str | dict[str, Any]) -> None:
-        print(result if isinstance(result, str) else json.dumps(result, indent=2), file=sys.__stdout__, flush=True)

@@ -12,10 +12,12 @@ import hopstack
 
 COLLECTION = Path(hopstack.__file__).resolve().parent.parent / "ansible_collections/hopstack/core"
 COMMANDS = {
+    "compare": "run a playbook without hopstack and with it, and report the differences and the times",
     "route": "show how a host is reached, and connect to nothing",
     "doctor": "check the installation, the settings and every route",
     "shell": "open a terminal, or run a command, in a host or container",
 }
+MODULES = {"compare": "compare.command"}
 
 
 def version() -> str:
@@ -25,7 +27,7 @@ def version() -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(
         prog="hopstack",
-        description="See and use the routes that hopstack takes to the hosts of an Ansible inventory.",
+        description="Check hopstack on your own playbooks, and see and use its routes to the hosts of an inventory.",
         epilog="`hopstack COMMAND --help` lists a command's options and exit statuses. Options follow the command.",
     )
     parser.add_argument("--version", action="version", version=f"hopstack {version()}")
@@ -33,5 +35,5 @@ def main() -> int:
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
     name = parser.parse_args(sys.argv[1:2]).command
-    status: int = importlib.import_module(f"hopstack._cli.{name}").Command(sys.argv[1:]).execute()
+    status: int = importlib.import_module(f"hopstack._cli.{MODULES.get(name, name)}").Command(sys.argv[1:]).execute()
     return status

@@ -14,7 +14,7 @@ from . import call_log, settings, versions
 from .inventory import Scope
 
 OSA = "openstack.osa.ssh"
-# The original plugin would ignore these, and run the task somewhere else. The first of each pair wins.
+# The first of each pair wins.
 VIA, CONTAINER = ["hopstack_via", "mitogen_via"], ["hopstack_container_name", "mitogen_container_name"]
 
 
@@ -39,12 +39,10 @@ def to_original(connection: Any, scope: Scope) -> bool:
         return False
 
     host = scope.variables.get("inventory_hostname")
-    for variables in {"local": (), "ssh": (VIA,)}.get(connection.plugin, (VIA, CONTAINER)):
-        variable, value = next(iter(scope.rendered(variables).items()), ("", None))
-        if str(value).strip().lower() not in ("", "none", "false"):
-            raise AnsibleConnectionFailure(
-                f"{host} has {variable}, which {name} cannot follow, and needs that plugin: {reason}"
-            )
+    if variable := route_variable(connection.plugin, scope):
+        raise AnsibleConnectionFailure(
+            f"{host} has {variable}, which {name} cannot follow, and needs that plugin: {reason}"
+        )
     Display().vvv(f"hopstack leaves this connection to {name}: {reason}", host=host)
     if path := call_log.path():
         call_log.append(path, time.time(), {"reason": reason}, host=host, task="", route=name, kind="declined")
@@ -56,6 +54,15 @@ def to_original(connection: Any, scope: Scope) -> bool:
     connection.__class__, connection.__dict__ = type(original), original.__dict__
     connection.set_become_plugin(become)
     return True
+
+
+def route_variable(plugin: str, scope: Scope) -> str | None:
+    """A variable that says where the host is, and that the original of our `plugin` would ignore."""
+    for variables in {"local": (), "ssh": (VIA,)}.get(plugin, (VIA, CONTAINER)):
+        variable, value = next(iter(scope.rendered(variables).items()), ("", None))
+        if str(value).strip().lower() not in ("", "none", "false"):
+            return variable
+    return None
 
 
 def _foreign_option(name: str, plugin: str, scope: Scope) -> str | None:

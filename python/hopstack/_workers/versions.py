@@ -61,6 +61,16 @@ def result_key(result: Any) -> tuple[str, str]:
     return host.name, task._uuid
 
 
+def uncensored(result: Any) -> tuple[Any, Any, dict[str, Any], bool]:
+    """Of a result that is on its way to callbacks: the host, the task, the values, and whether any is to be hidden."""
+    if VERSION >= (2, 21):
+        return result.host, result.task, result.utr.as_result_dict(), bool(result.utr.no_log)
+    values = result._return_data if VERSION >= (2, 19) else result._result
+    items = values["results"] if isinstance(values.get("results"), list) else ()
+    no_log = any(isinstance(part, dict) and part.get("_ansible_no_log") for part in (values, *items))
+    return result._host, result._task, values, no_log
+
+
 def callbacks(tqm: Any) -> list[Any]:
     """2.18 keeps the stdout callback apart from the others."""
     return [*tqm._callback_plugins, *([tqm._stdout_callback] if VERSION < (2, 19) else [])]
@@ -69,6 +79,12 @@ def callbacks(tqm: Any) -> list[Any]:
 def fact_cache_holder(variable_manager: Any) -> tuple[Any, str]:
     """The object, and its attribute, that hold the fact cache plugin. On 2.18 one that fails to load leaves none."""
     return (variable_manager, "_fact_cache") if VERSION >= (2, 19) else (variable_manager._fact_cache, "_plugin")
+
+
+def fact_cache_plugin(variable_manager: Any) -> Any:
+    """From 2.19 on, Ansible holds a plugin that stores its facts through a proxy, which encodes them."""
+    plugin = getattr(*fact_cache_holder(variable_manager), None)
+    return getattr(plugin, "__wrapped__", plugin)
 
 
 def fact_host(cache: Any, key: str) -> str:

@@ -1,0 +1,46 @@
+"""One run: ansible-playbook itself, in this process. The argument is the descriptor of the channel to the command.
+
+Nothing is passed in the environment, which a playbook can read.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from multiprocessing.connection import Connection
+
+from .options import Options  # isort: split
+
+from hopstack import _core
+from hopstack._workers.patches import Patches
+
+from . import answers, facts, recorder, sides
+from .channel import Orders
+
+
+def main() -> None:
+    _core.end_with_parent()
+    channel, lock = Connection(int(sys.argv[1])), threading.Lock()
+    orders: Orders = channel.recv()
+    for descriptor in (channel.fileno(), *orders.terminal):
+        os.set_inheritable(descriptor, False)
+
+    def send(message: object) -> None:
+        with lock:
+            channel.send(message)
+
+    patches = Patches()
+    if orders.hopstack:
+        sides.put_in(patches, *orders.hopstack)
+    else:
+        sides.take_out(patches)
+    answers.install(patches, orders, send)
+    facts.install(patches)
+    recorder.install(patches, send)
+    sys.argv = orders.argv
+    Options.cli_executor()
+
+
+if __name__ == "__main__":
+    main()

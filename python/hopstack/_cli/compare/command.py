@@ -1,0 +1,97 @@
+"""The three runs, and when there is no point in going on."""
+
+from __future__ import annotations
+
+import json
+import os
+import stat
+from contextlib import suppress
+from typing import Any
+
+from ..base import PROBLEM, UNUSABLE, Front, Stop  # isort: split
+
+from ansible import constants as C
+from ansible import context
+from ansible.plugins.loader import init_plugin_loader
+
+from .. import installation
+from . import report, sides
+from .options import Options
+from .progress import Progress
+from .run import Run, Runner
+
+RUNS_NOTHING = {"syntax": "--syntax-check", "listhosts": "--list-hosts", "listtasks": "--list-tasks"}
+RUNS_NOTHING |= {"listtags": "--list-tags"}
+STATUSES = {"same": 0, "different": PROBLEM, "not compared": UNUSABLE}
+
+
+class Command(Front, Options):
+    name = "hopstack compare"
+    usage = "PLAYBOOK... [--apply] [--json] [ansible-playbook's options]"
+    description = (
+        "Run PLAYBOOK three times: without hopstack, with it, and without it again. Report each task and host whose "
+        "status or result differs, and the times. The runs are in check mode unless --apply is given."
+    )
+    statuses = "0 the results are the same; 1 they differ; 2 they could not be compared."
+
+    def init_parser(self) -> None:
+        super().init_parser()
+        self.describe()
+
+    def complain(self, error: Exception) -> None:
+        super().complain(error)
+        if "--json" in self.args:
+            self.write({"verdict": "not compared", "error": str(error), "differences": [], "speedup": None})
+
+    def run(self) -> int:
+        self.parse()
+        init_plugin_loader()
+        installation.require_collection()
+        options = context.CLIARGS
+        _require_repeatable(options)
+        strategy, transport = C.DEFAULT_STRATEGY, options["connection"]
+        ours = sides.strategy_with(strategy, transport)
+        without = f"strategy {sides.strategy_without(strategy)}, connection {sides.connection_without(transport)}"
+
+        progress = Progress()
+        progress.say(report.announcement(options["args"], options["apply"]))
+        progress.say(f"Without hopstack: {without}. With it: strategy {ours}, connection {transport}.")
+        runner = Runner(self.args[1:], progress)
+        runs: list[Run] = []
+        for number, side in enumerate((None, ours, None), 1):
+            title = f"Run {number} of 3, {'with' if side else 'without'} hopstack"
+            progress.begin(title, len(runs[0].records) if runs else None)
+            runs.append(run := runner.run(side))
+            progress.say(f"{title}: {report.count(len(run.records), 'result')} in {run.seconds:.1f} s")
+            if not side:
+                _require_results(run)
+
+        found = report.build(*runs, options["apply"])
+        self.write(found if options["json"] else "\n".join(report.lines(found)))
+        return STATUSES[found["verdict"]]
+
+
+def _require_repeatable(options: Any) -> None:
+    for name, flag in RUNS_NOTHING.items():
+        if options[name]:
+            raise Stop(f"{flag} runs no task, so there would be nothing to compare", UNUSABLE)
+    variables = [value[1:] for value in options["extra_vars"] if value.startswith("@")]
+    for path in (*options["args"], *(options["inventory"] or ()), *variables):
+        with suppress(OSError):
+            if stat.S_ISFIFO(os.stat(path).st_mode):
+                raise Stop(f"{path} is a pipe, which only the first of the runs could read. Use a file", UNUSABLE)
+
+
+def _require_results(run: Run) -> None:
+    """Of a run without hopstack, which the other must be held against."""
+    if not run.has_recap:
+        raise Stop(f"the playbook does not run without hopstack:\n{report.last_words(run)}", UNUSABLE)
+    lost = [record for record in run.records if record["status"] == "unreachable"]
+    for record in lost:
+        _, needs, cause = str(json.loads(record["result"]).get("msg")).partition(sides.NEEDS_HOPSTACK)
+        if needs:
+            host = report.printable(record["place"]["host"])
+            raise Stop(f"{host}, or its delegate, {needs}{cause}. Leave it out with --limit", UNUSABLE)
+    if len(lost) == len(run.records):
+        cause = "no host can be reached without hopstack" if lost else "no task ran"
+        raise Stop(f"{cause}, so there is nothing to compare\n{report.last_words(run)}".strip(), UNUSABLE)

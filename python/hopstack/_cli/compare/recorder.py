@@ -1,0 +1,74 @@
+"""Sends each result to the command. A callback plugin would not do, since it cannot see a `no_log` task's."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping, Set
+from typing import Any
+
+from ansible.executor.task_queue_manager import TaskQueueManager
+
+from hopstack._workers import versions
+from hopstack._workers.patches import Patches
+
+from .channel import Finished, Recorded, Started
+
+STATUSES = {f"v2_runner_on_{status}": status for status in ("ok", "failed", "skipped", "unreachable")}
+
+
+def _plain(value: Any) -> Any:
+    """What JSON has no form for: a vaulted value, which stays encrypted, a warning, a set, a date."""
+    if hasattr(value, "_ciphertext"):
+        return str(value._ciphertext)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Set):
+        return sorted(map(str, value))
+    return str(value.event.msg if hasattr(value, "event") else value)
+
+
+def _text(value: object) -> str:
+    """Output that is not UTF-8 arrives as lone surrogates, which the core does not take."""
+    return str(value).encode(errors="xmlcharrefreplace").decode()
+
+
+class Recorder:
+    def __init__(self, send: Callable[[object], None]) -> None:
+        self._send = send
+        self._play: Any = None
+
+    def observe(self, _manager: Any, event: str, *args: Any, **_kwargs: Any) -> None:
+        if event in STATUSES:
+            self._send(Recorded(self._record(STATUSES[event], *versions.uncensored(args[0]))))
+        elif event == "v2_playbook_on_play_start":
+            self._play = args[0]
+        elif event in ("v2_playbook_on_task_start", "v2_playbook_on_handler_task_start") and not args[0].implicit:
+            self._send(Started(_text(args[0].get_name())))
+        elif event == "v2_playbook_on_stats":
+            self._send(Finished())
+
+    def _record(self, status: str, host: Any, task: Any, result: dict[str, Any], no_log: bool) -> dict[str, Any]:
+        source = task.get_path()
+        place = {"play": self._play.get_name(), "task": task.get_name(), "host": host.name, "source": source}
+        # A file that a task writes and includes may have another name in each run.
+        identity = (self._play.get_path(), task._role and task._role.get_name(), task.action, source.rpartition(":")[2])
+        return {
+            "place": {name: _text(value) for name, value in place.items()},
+            "id": ascii(identity),
+            "status": "changed" if status == "ok" and result.get("changed") else status,
+            "result": _text(json.dumps(result, default=_plain, ensure_ascii=False, skipkeys=True)),
+            "no_log": no_log or bool(task.no_log),
+        }
+
+
+def install(patches: Patches, send: Callable[[object], None]) -> None:
+    recorder = Recorder(send)
+
+    def before(original: Callable[..., None]) -> Callable[..., None]:
+        def send_callback(*args: Any, **kwargs: Any) -> None:
+            recorder.observe(*args, **kwargs)
+            original(*args, **kwargs)
+
+        return send_callback
+
+    patches.wrap(TaskQueueManager, "send_callback", before)

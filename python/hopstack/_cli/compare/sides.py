@@ -1,0 +1,77 @@
+"""The user's own set-up, with hopstack put in, or taken out wherever it is named."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from ansible.errors import AnsibleConnectionFailure
+from ansible.executor.task_executor import TaskExecutor
+from ansible.playbook.play import Play
+from ansible.plugins.loader import connection_loader, strategy_loader
+
+from hopstack import _core
+from hopstack._plugins import call_log, handback
+from hopstack._plugins.inventory import Scope
+from hopstack._workers.patches import Patches
+
+OURS = "hopstack.core."
+NEEDS_HOPSTACK = "cannot be reached without hopstack"
+
+
+def strategy_with(strategy: str, transport: str) -> str:
+    """The one setting that a user would make, unless the set-up has hopstack's strategy or transport already."""
+    if strategy.startswith(OURS) or transport.startswith(OURS):
+        return strategy
+    return OURS + next((kind for kind in ("free", "host_pinned") if strategy.endswith(kind)), "linear")
+
+
+def strategy_without(name: str) -> str:
+    return name.removeprefix(OURS)
+
+
+def connection_without(name: str) -> str:
+    if not name.startswith(OURS):
+        return name
+    short = name.removeprefix(OURS)
+    # Outside a container, OpenStack-Ansible's plugin is `ssh`. Ansible knows the other short names.
+    if short == "ssh" and connection_loader.has_plugin(handback.OSA):
+        return handback.OSA
+    return "community.general.incus" if short == "incus" else short
+
+
+def put_in(patches: Patches, strategy: str, log: str) -> None:
+    patches.add(Play.fattributes["strategy"], "default", strategy)
+    call_log.write_to(log)
+
+
+def take_out(patches: Patches) -> None:
+    def renamed(rename: Callable[[str], str]) -> Callable[..., Any]:
+        return lambda load: lambda name, *args, **kwargs: load(rename(name), *args, **kwargs)
+
+    def guarded(connect: Callable[..., Any]) -> Callable[..., Any]:
+        def get_connection(executor: Any, variables: Any, templar: Any, name: str) -> Any:
+            if cause := _needs_hopstack(name, Scope(variables, templar)):
+                raise AnsibleConnectionFailure(f"{NEEDS_HOPSTACK}: {cause}")
+            return connect(executor, variables, templar, name)
+
+        return get_connection
+
+    patches.wrap(strategy_loader, "get", renamed(strategy_without))
+    patches.wrap(connection_loader, "get_with_context", renamed(connection_without))
+    patches.wrap(TaskExecutor, "_get_connection", guarded)
+
+
+def _needs_hopstack(connection: str, scope: Scope) -> str | None:
+    """Stock Ansible would ignore a route's variables, and run the task on whatever else has that address or name."""
+    plugin = _core.plugin_for(connection)
+    if plugin is None:
+        return None
+    variable = handback.route_variable(plugin, scope)
+    has_mitogen = "ansible_mitogen.strategy" in sys.modules
+    if variable and not (has_mitogen and variable.startswith("mitogen_")):
+        return f"Ansible does not follow {variable}"
+    if has_mitogen or connection_loader.has_plugin(connection_without(connection)):
+        return None
+    return f"Ansible has no connection {connection_without(connection)}"

@@ -1,0 +1,132 @@
+//! Lines up the three runs, task by task and host by host.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Three;
+use super::values::{Field, Moving, Walk};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Ok,
+    Changed,
+    Skipped,
+    Failed,
+    Unreachable,
+    #[serde(rename = "not run")]
+    NotRun,
+}
+
+/// A task on a host, as a report names it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Place {
+    pub play: String,
+    pub task: String,
+    pub host: String,
+    /// `FILE:LINE`.
+    pub source: String,
+}
+
+#[derive(Deserialize)]
+pub struct Record {
+    pub place: Place,
+    /// The same for a task in each run, which its name need not be. A task that runs again has it again.
+    pub id: String,
+    pub status: Status,
+    /// JSON, which takes less memory than its values would.
+    pub result: String,
+    pub no_log: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Statuses {
+    pub without: Status,
+    pub with: Status,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Difference {
+    #[serde(flatten)]
+    pub place: Place,
+    pub status: Statuses,
+    /// Empty under `no_log`, where even a key may be a secret.
+    pub fields: Vec<Field>,
+    pub no_log: bool,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Comparison {
+    pub results: usize,
+    pub differences: Vec<Difference>,
+    /// What the first run changed and the last did not.
+    pub changed_at_first: Vec<Place>,
+    pub changed_each_time: Vec<Place>,
+}
+
+type Row<'a> = Three<Option<&'a Record>>;
+
+pub fn compare(runs: Three<&[Record]>) -> Comparison {
+    let rows = line_up(runs);
+    let mut comparison = Comparison { results: rows.len(), ..Comparison::default() };
+    let mut moving: HashMap<&str, Moving> = HashMap::new();
+    let mut suspects = Vec::new();
+    for row in rows {
+        let Some(record) = row.after.or(row.ours).or(row.before) else { continue };
+        let status = row.map(|record| record.map_or(Status::NotRun, |record| record.status));
+        match (status.before, status.after) {
+            (Status::Changed, Status::Changed) => comparison.changed_each_time.push(record.place.clone()),
+            (Status::Changed, _) => comparison.changed_at_first.push(record.place.clone()),
+            _ => {}
+        }
+        // hopstack has its own words for why a host cannot be reached.
+        let has_result = !matches!(status.ours, Status::NotRun | Status::Unreachable);
+        let found = if has_result && status.after != Status::NotRun {
+            fields(row, moving.entry(&record.id).or_default())
+        } else {
+            Vec::new()
+        };
+        if !(status.is_matched() && found.is_empty()) {
+            suspects.push((row, record, status, found));
+        }
+    }
+    for (row, record, status, mut found) in suspects {
+        found.retain(|(_, number)| !number.as_ref().is_some_and(|keys| moving[&record.id[..]].contains(keys)));
+        if !(status.is_matched() && found.is_empty()) {
+            let no_log = [row.before, row.ours, row.after].iter().flatten().any(|record| record.no_log);
+            let fields = found.into_iter().map(|(field, _)| field).filter(|_| !no_log).collect();
+            let status = Statuses { without: status.after, with: status.ours };
+            comparison.differences.push(Difference { place: record.place.clone(), status, fields, no_log });
+        }
+    }
+    comparison
+}
+
+fn fields(row: Row, moving: &mut Moving) -> Vec<(Field, Option<String>)> {
+    // Python also writes `NaN`, and nests deeper than serde reads. Such a result is compared as text.
+    let parse = |record: &Record| serde_json::from_str(&record.result).unwrap_or(Value::from(&record.result[..]));
+    let values = row.map(|record| record.map(parse));
+    let mut walk = Walk::new(moving);
+    walk.visit(values.each_ref().map(Option::as_ref));
+    walk.found
+}
+
+/// In the order of the last run, and then what only the others have.
+fn line_up(runs: Three<&[Record]>) -> Vec<Row<'_>> {
+    let (mut rows, mut positions) = (Vec::new(), HashMap::new());
+    for (side, run) in [runs.after, runs.ours, runs.before].into_iter().enumerate() {
+        let mut repeats: HashMap<_, usize> = HashMap::new();
+        for record in run {
+            let key = (&record.id, &record.place.host);
+            let repeat = *repeats.entry(key).and_modify(|count| *count += 1).or_default();
+            let position = *positions.entry((key, repeat)).or_insert_with(|| {
+                rows.push([None; 3]);
+                rows.len() - 1
+            });
+            rows[position][side] = Some(record);
+        }
+    }
+    rows.into_iter().map(|[after, ours, before]| Three { before, ours, after }).collect()
+}
