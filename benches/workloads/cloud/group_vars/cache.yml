@@ -1,0 +1,2 @@
+cache_address: "{{ site_bind_address }}"
+cache_port: "{{ kv_port }}"

@@ -1,0 +1,28 @@
+- name: Install the gateway
+  ansible.builtin.include_role:
+    name: runtime
+  vars:
+    runtime_name: gateway
+    runtime_requirements: "{{ gateway_requirements }}"
+  when: gateway_own_runtime | bool
+
+- name: Make the gateway's directory
+  ansible.builtin.file:
+    path: "{{ gateway_etc }}"
+    state: directory
+    mode: "0755"
+
+- name: Configure the applications
+  ansible.builtin.template:
+    src: app.ini.j2
+    dest: "{{ gateway_etc }}/{{ item.key }}.ini"
+    mode: "0644"
+  loop: "{{ gateway_apps | dict2items }}"
+  loop_control:
+    label: "{{ item.key }}"
+
+- name: Define the gateway's units
+  ansible.builtin.include_role:
+    name: units
+  vars:
+    units_wanted: "{{ gateway_units }}"
