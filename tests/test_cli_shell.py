@@ -1,48 +1,12 @@
 """`hopstack shell`, on pipes and on a real terminal."""
 
 import os
-import select
 import signal
-import subprocess
 import termios
 from contextlib import closing
 
 import pytest
-from harness import wait_for
-
-
-class Terminal:
-    def __init__(self, programs, *words):
-        self.keyboard, self.device = os.openpty()
-        termios.tcsetwinsize(self.device, (24, 91))
-        self.settings = termios.tcgetattr(self.device)
-        self.screen = ""
-        argv = ["setsid", "--ctty", *programs.lab.argv("run", "hopstack", *words)]
-        streams = dict.fromkeys(("stdin", "stdout", "stderr"), self.device)
-        self.process = subprocess.Popen(argv, **streams, **programs.options())
-
-    def type(self, keys):
-        os.write(self.keyboard, keys.encode())
-
-    def expect(self, text):
-        def is_shown():
-            while select.select([self.keyboard], [], [], 0)[0]:
-                self.screen += os.read(self.keyboard, 65536).decode(errors="replace")
-            return text in self.screen
-
-        wait_for(is_shown, 60)
-        self.screen = self.screen.partition(text)[2]
-
-    def finish(self):
-        status = self.process.wait(30)
-        assert termios.tcgetattr(self.device) == self.settings
-        return status
-
-    def close(self):
-        self.process.kill()
-        self.process.wait()
-        os.close(self.keyboard)
-        os.close(self.device)
+from harness.terminal import Terminal
 
 
 def test_terminal_follows_the_window_and_passes_on_ctrl_c(programs):

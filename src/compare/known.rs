@@ -30,6 +30,14 @@ const GAUGES: &[&str] = &[
 /// The variables in the fact `env` that say how the module's process was started.
 const LINEAGE: &[&str] = &["_", "SHLVL", "SUDO_COMMAND", "SSH_TTY", "TERM"];
 
+/// How each begins and ends.
+const SSH_NOTICES: &[(&str, &str)] = &[
+    ("Shared connection to ", " closed."),
+    ("Connection to ", " closed."),
+    ("Warning: Permanently added ", " to the list of known hosts."),
+    ("ControlSocket ", " already exists, disabling multiplexing"),
+];
+
 fn fact(key: &str) -> &str {
     key.strip_prefix("ansible_").unwrap_or(key)
 }
@@ -53,8 +61,7 @@ pub fn without_logs(text: &str) -> String {
             continue;
         }
         in_traceback = line.trim_end().ends_with("Traceback (most recent call last):");
-        let closed = ["Shared connection to ", "Connection to "].iter().any(|start| line.starts_with(start));
-        if !(closed && line.trim_end().ends_with(" closed.") || line.starts_with("Warning: Permanently added ")) {
+        if !SSH_NOTICES.iter().any(|(start, end)| line.starts_with(start) && line.trim_end().ends_with(end)) {
             kept.push_str(line);
         }
     }

@@ -82,11 +82,10 @@ pub fn compare(runs: Three<&[Record]>) -> Comparison {
             _ => {}
         }
         // hopstack has its own words for why a host cannot be reached.
-        let has_result = !matches!(status.ours, Status::NotRun | Status::Unreachable);
-        let found = if has_result && status.after != Status::NotRun {
-            fields(row, moving.entry(&record.id).or_default())
-        } else {
-            Vec::new()
+        let is_lost = status.ours == Status::Unreachable && status.is_matched();
+        let found = match row.ours.and(row.after).filter(|_| !is_lost) {
+            Some(_) => fields(row, moving.entry(&record.id).or_default()),
+            None => Vec::new(),
         };
         if !(status.is_matched() && found.is_empty()) {
             suspects.push((row, record, status, found));

@@ -1,6 +1,6 @@
 //! One task's result, field by field.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -77,6 +77,10 @@ impl<'a> Walk<'a> {
             self.require(items().keeps_the_shared(), value, None);
         } else if !lengths.is_matched() {
             self.require(false, value, None);
+        } else if let Some(named) = list.map(|list| by_name(list)).all().filter(has_same_names) {
+            for (index, name) in list.after.iter().filter_map(name).enumerate() {
+                self.descend(Step::Index(index), named.each_ref().map(|named| named.get(name).copied()));
+            }
         } else if list.is_steady() || !items().is_shuffled() {
             (0..lengths.ours).for_each(|index| self.descend(Step::Index(index), list.map(|list| list.get(index))));
         }
@@ -115,4 +119,20 @@ impl<'a> Walk<'a> {
             self.found.push((Field { field, without: value.after.cloned(), with: value.ours.cloned() }, number));
         }
     }
+}
+
+/// A text, or the text that a loop's result is for.
+fn name(item: &Value) -> Option<&str> {
+    item.as_str().or_else(|| item.get(item.get("ansible_loop_var")?.as_str()?)?.as_str())
+}
+
+/// A list of names that all differ may have come from a set, such as the fact `interfaces`. Each interpreter has
+/// its own order for that, and two agree on a short one too often for a second run to show it.
+fn by_name(list: &[Value]) -> Option<BTreeMap<&str, &Value>> {
+    let named: BTreeMap<_, _> = list.iter().map(|item| Some((name(item)?, item))).collect::<Option<_>>()?;
+    (named.len() == list.len()).then_some(named)
+}
+
+fn has_same_names(named: &Three<BTreeMap<&str, &Value>>) -> bool {
+    named.before.keys().eq(named.after.keys()) && named.ours.keys().eq(named.after.keys())
 }

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
 import json
-import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -142,9 +142,13 @@ def _differences(differences: list[Report]) -> Iterator[str]:
             yield f"  status: {status['without']} without hopstack, {status['with']} with it"
         elif difference["no_log"]:
             yield "  The result differs, and no_log hides it."
-        for field in difference["fields"][:MAX_FIELDS]:
+        fields = difference["fields"]
+        # A task that fails has other fields altogether, and its message is what explains that.
+        messages = [field for field in fields if field["field"] == "msg" and status["with"] != status["without"]]
+        shown = messages or fields[:MAX_FIELDS]
+        for field in shown:
             yield from _field(field)
-        yield from _more(len(difference["fields"]) - MAX_FIELDS, "  ")
+        yield from _more(len(fields) - len(shown), "  ")
         yield from (f"  {line}" for line in difference.get("error", "").splitlines())
     for (_, side), places in missing.items():
         yield ""
@@ -158,8 +162,9 @@ def _field(field: Report) -> Iterator[str]:
         for side in ("without", "with")
     }
     # Long values are shown from just before where they part.
-    is_long = max(map(len, texts.values())) > MAX_WIDTH
-    start = max(0, len(os.path.commonprefix(list(texts.values()))) - MAX_WIDTH // 4) if is_long else 0
+    pairs = enumerate(itertools.zip_longest(*texts.values()))
+    parting = next((index for index, (one, other) in pairs if one != other), 0)
+    start = parting - MAX_WIDTH // 4 if parting > MAX_WIDTH * 3 // 4 else 0
     for side, text in texts.items():
         end = start + MAX_WIDTH
         yield f"    {side + ':':9}{'...' * (start > 0)}{text[start:end]}{'...' * (len(text) > end)}"
