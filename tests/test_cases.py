@@ -1,7 +1,7 @@
 """The playbooks of tests/cases, which assert for themselves."""
 
 import pytest
-from harness import CASES, CORES
+from harness import CASES, CORES, PINNED_CORES
 
 ALWAYS_BOTH_MODES = True
 PLAYBOOKS = sorted(CASES.glob("*.yml"))
@@ -13,6 +13,11 @@ def test_case(play, mode, playbook):
     play(playbook, mode=mode, fallbacks=fallbacks, modules=playbook.stem != "real-cycle")
 
 
-@pytest.mark.parametrize("core", [core for core in CORES if core != "2.19"])
+@pytest.mark.parametrize("core", [core for core in (*CORES, *PINNED_CORES) if core != "2.19"])
 def test_every_case_in_one_run(play, core):
     play(*PLAYBOOKS, core=core, fallbacks=["async"], timeout=300)
+
+
+@pytest.mark.parametrize("core", PINNED_CORES)
+def test_transport_mode_on_the_first_patch_releases(play, core):
+    play(CASES / "osa-inventory.yml", CASES / "sudo-password.yml", mode="transport", core=core)
