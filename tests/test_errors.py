@@ -16,11 +16,6 @@ def test_faults_on_a_route(lab, start, mode):
         f"refused ansible_host={ONE} ansible_user=app": [f"refused (ssh app@{ONE})", "Permission denied"],
         f"behind ansible_host={TWO} hopstack_via=gate": [f"gate (ssh root@{ONE} port 2)", "refused"],
         f"beyond ansible_host={TWO} ansible_port=1 hopstack_via=infra1": [f"beyond (ssh root@{TWO} port 1)"],
-        "stopped container_name=infra2-svc2 physical_host=infra2": ["stopped (lxc root@infra2-svc2)", "is running"],
-        "missing container_name=nothing physical_host=infra2": ["(lxc root@nothing)", "container_name of missing"],
-        "dashed container_name=--help physical_host=infra2": ["(lxc root@--help)", "cannot enter"],
-        'quoted container_name="a b;\'c" physical_host=infra2': ["(lxc root@a b;'c)", "cannot enter"],
-        "userless container_name=infra1-svc1 physical_host=infra1 container_user=ghost": ["user ghost does not exist"],
         "unknown hopstack_via=nowhere": ['hopstack_via of unknown names "nowhere"'],
         f"kindless ansible_connection={named(mode, 'setns')} mitogen_kind=jail": ['mitogen_kind of kindless is "jail"'],
         "long hopstack_via=link0": ["18 hops, and the limit is 16"],
@@ -34,8 +29,7 @@ def test_faults_on_a_route(lab, start, mode):
     rows = "\n".join([*faults, "[others]", f"gate ansible_host={ONE} ansible_port=2", CHAIN, "link16"])
     faulty = sorted(row.split()[0] for row in faults)
     playbook = tasks("cases:infra1-svc1:infra2", "- ping:\n- ping:")
-    with changed(lab, "infra2", "lxc-stop -k -n infra2-svc2", "lxc-start -n infra2-svc2"):
-        result = despite(start(playbook, mode=mode, inventory=cases(lab, rows)), faulty, 4)
+    result = despite(start(playbook, mode=mode, inventory=cases(lab, rows)), faulty, 4)
 
     reports = re.findall(r"^fatal: \[(\S+)\]: UNREACHABLE! => (.*)", result.output, re.MULTILINE)
     assert sorted(host for host, _ in reports) == faulty, result.output
@@ -44,4 +38,24 @@ def test_faults_on_a_route(lab, start, mode):
         message = messages[row.split()[0]]
         assert all(part in message for part in parts), message
         assert "\n" not in message
+    assert len(re.findall(r"^(infra2|infra1-svc1) +: ok=2", result.output, re.MULTILINE)) == 2
+
+
+def test_a_container_that_cannot_be_entered_fails_the_task_and_is_named(lab, start, mode):
+    faults = {
+        "stopped container_name=infra2-svc2 physical_host=infra2": ["stopped (lxc root@infra2-svc2)", "is running"],
+        "missing container_name=nothing physical_host=infra2": ["(lxc root@nothing)", "container_name of missing"],
+        "dashed container_name=--help physical_host=infra2": ["(lxc root@--help)", "cannot enter"],
+        'quoted container_name="a b;\'c" physical_host=infra2': ["(lxc root@a b;'c)", "cannot enter"],
+        "userless container_name=infra1-svc1 physical_host=infra1 container_user=ghost": ["user ghost does not exist"],
+    }
+    faulty = sorted(row.split()[0] for row in faults)
+    playbook = tasks("cases:infra1-svc1:infra2", "- ping:\n- ping:")
+    with changed(lab, "infra2", "lxc-stop -k -n infra2-svc2", "lxc-start -n infra2-svc2"):
+        result = despite(start(playbook, mode=mode, inventory=cases(lab, "\n".join(faults))), faulty, 2)
+
+    assert sorted(re.findall(r"^fatal: \[(\S+)\]: FAILED!", result.output, re.MULTILINE)) == faulty, result.output
+    for row, parts in faults.items():
+        (message,) = re.findall(rf"^hopstack: ({row.split()[0]} .*)", result.output, re.MULTILINE)
+        assert all(part in message for part in parts), message
     assert len(re.findall(r"^(infra2|infra1-svc1) +: ok=2", result.output, re.MULTILINE)) == 2

@@ -1,6 +1,8 @@
 """OpenStack-Ansible's variables, and the guards that tell its containers from its hosts."""
 
 import pytest
+from fixtures.compare import UNFINISHED
+from harness import CASES
 from harness.scenes import (
     CONTROLLER,
     LANDS,
@@ -46,6 +48,18 @@ def test_variables_and_guards(lab, play, mode):
     assert routes["via-host"] == f"ssh root@{ONE} -> lxc root@infra1-svc1"
     assert routes["via-other"] == f"ssh root@{ONE} -> ssh root@{TWO} -> lxc root@infra2-svc1"
     assert routes["gaps"] == f"ssh ops@{ONE} -> community.general.doas to root -> lxc root@infra1-svc1"
+
+
+@pytest.mark.parametrize("case", ["stopped-container", "refused", "stopped-under-a-task", "shell", "login-user"])
+def test_a_playbook_cannot_tell_it_from_osas_plugin(play, mode, case):
+    """Each also passes under `tests/lab/play osa`."""
+    result = play(CASES / f"osa/{case}.yml", mode=mode, fallbacks=[UNFINISHED, "async"], modules=False)
+    assert any(call.fast for call in result.modules) or case == "refused"
+
+
+@pytest.mark.parametrize("core", ["2.18", "2.21"])
+def test_a_template_sees_the_variables_of_osas_plugin(play, core):
+    play(CASES / "osa/variables.yml", core=core)
 
 
 def test_osas_transport_with_discovery_and_no_pipelining(lab, play):
@@ -124,6 +138,12 @@ def test_a_login_that_is_not_root_attaches_and_become_starts_from_the_container_
         - assert: {{that: "'Missing sudo password' in got.msg"}}
     """
     play(tasks("infra1-svc1", text), "-e", "ansible_user=deploy container_user=app", mode=mode)
+
+
+def test_another_container_user_needs_no_place_in_the_logins_home(lab, play, mode):
+    text = "- {copy: {content: text, dest: ~app/upload}, register: got, failed_when: got.owner != 'app'}"
+    with changed(lab, "infra1-svc1", "", "rm -f /home/app/upload"):
+        play(tasks("infra1-svc1", text), "-e", "container_user=app", mode=mode)
 
 
 @pytest.mark.parametrize("enabled", [True, False])

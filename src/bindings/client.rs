@@ -11,7 +11,7 @@ use crate::broker::protocol::{Action, Call, Limits};
 use crate::client::{self, BrokerAddress, Host};
 use crate::error::{Error, Result};
 use crate::hop::{Question, Reply};
-use crate::route::{Escalation, Hop, Step};
+use crate::route::{Escalation, Hop, Refused, Step};
 use crate::wire::message::FileStep;
 
 #[pyclass(module = "hopstack._core")]
@@ -38,6 +38,7 @@ fn call(route: Option<&Route>, request: &Bound<'_, PyAny>) -> PyResult<Call> {
         decided_by: "become".into(),
         named_by: "ansible_become_method".into(),
         unless_root: false,
+        when_refused: Refused::Result,
     });
     Ok(Call {
         route: route.map(|route| route.0.clone()).unwrap_or_default(),

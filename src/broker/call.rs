@@ -15,6 +15,7 @@ use crate::error::{Error, Kind, Result};
 use crate::hop::{self, Caller, Failure, Node, Way};
 use crate::payload;
 use crate::process::{Input, Output, Process};
+use crate::route::{Refused, Step};
 use crate::wire::frame;
 use crate::wire::message::Command;
 
@@ -55,15 +56,26 @@ pub async fn run(
         result = attempt.run(scratch).await;
     }
     *leases = if matches!(call.action, Action::Describe { .. }) { attempt.walk.leases.held } else { Vec::new() };
-    let own_become = call.escalation.as_ref().and_then(|step| step.hop.escalation());
     match result {
         Ok(()) => Ok(attempt.outcome),
-        Err(Failure { refusal: Some(refusal), .. }) if own_become.is_some_and(|own| own.id == refusal.id) => {
+        Err(failure) => refused(&call, failure, attempt.outcome, peer).await,
+    }
+}
+
+/// A hop's refusal is an error or the call's own result, as the step says.
+async fn refused(call: &Call, Failure { error, refusal }: Failure, outcome: Outcome, peer: &Peer) -> Result<Outcome> {
+    let Some(refusal) = refusal else { return Err(error) };
+    let step = call.route.iter().chain(&call.escalation).rfind(|step| step.hop == refusal.hop);
+    let has_result = !matches!(call.action, Action::Put { .. } | Action::Fetch { .. });
+    match step.map_or(Refused::Unreachable, |step| step.when_refused) {
+        Refused::Unreachable => Err(error),
+        Refused::Result if has_result => {
             peer.send(frame::Kind::Data, &refusal.stdout).await;
             peer.send(frame::Kind::Stderr, &refusal.stderr).await;
-            Ok(Outcome { code: refusal.code, ..attempt.outcome })
+            let is_own_become = call.escalation.as_ref().is_some_and(|own| own.hop == refusal.hop);
+            Ok(Outcome { code: refusal.code, refusal: (!is_own_become).then_some(error.message), ..outcome })
         }
-        Err(failure) => Err(failure.error),
+        Refused::Result | Refused::Failed => Err(Error::failed(error.message)),
     }
 }
 
@@ -95,10 +107,19 @@ impl Attempt<'_> {
                 let place = self.arrive(scratch, false).await?;
                 self.outcome.place = Some(describe(&place.node, *measure).await);
             }
-            Action::Command { command, stream, once } => {
-                let place = self.arrive(scratch, *once).await?;
-                self.command(&place.node, command, *stream).await?;
-            }
+            Action::Command { command, stream, once } => match call.route.split_last() {
+                Some((last, before))
+                    if last.osa_container().is_some()
+                        && !stream
+                        && (command.login_shell || command.terminal.is_some()) =>
+                {
+                    self.attach_anew(scratch, before, last, command).await?;
+                }
+                _ => {
+                    let place = self.arrive(scratch, *once).await?;
+                    self.command(&place.node, command, *stream).await?;
+                }
+            },
             Action::Module { command, interpreter, assignments } => {
                 let place = self.arrive(scratch, false).await?;
                 self.module(&place, command, interpreter, assignments).await?;
@@ -128,6 +149,38 @@ impl Attempt<'_> {
             self.connected();
         }
         Ok(place)
+    }
+
+    /// Runs a command as OpenStack-Ansible's plugin does, with an `lxc-attach` and a `su -` of its own. Only those give
+    /// `raw` and `script` the same shell, line endings and output of the login.
+    async fn attach_anew(
+        &mut self,
+        scratch: &mut Scratch,
+        to_host: &[Step],
+        container: &Step,
+        command: &Command,
+    ) -> std::result::Result<(), Failure> {
+        if self.preparation.has_steps() {
+            let place = self.walk.follow(&self.call.route).await?;
+            self.preparation.send(&place, scratch).await?;
+            self.preparation.settle().await?;
+            self.outcome.round_trips += 1;
+        }
+        accounts::vacate(&mut self.walk, self.call, &self.input).await?;
+        let host = self.walk.follow(to_host).await?.node.clone();
+        self.connected();
+        let command = Command { login_shell: false, ..command.clone() };
+        match (&self.call.escalation, container.osa_container()) {
+            (None, Some(attach)) => {
+                let whole = hop::enter(attach, &command.command, command.terminal.is_some())?;
+                self.command(&host, &Command { command: whole, ..command }, false).await
+            }
+            (escalation, _) => {
+                let steps = std::iter::once(container).chain(escalation);
+                let node = steps.fold(host, |node, step| Node::wrapped(&node, step));
+                self.command(&node, &command, false).await
+            }
+        }
     }
 
     pub fn connected(&mut self) {
@@ -182,7 +235,7 @@ impl Attempt<'_> {
                     Some(Output::Stdout(data)) => (frame::Kind::Data, data),
                     Some(Output::Stderr(data)) => (frame::Kind::Stderr, data),
                     Some(Output::Exit(code)) => return Ok(code),
-                    Some(Output::Lost(cause)) => return Err(lost(node, cause)),
+                    Some(Output::Lost(cause)) => return self.ended_with(node).ok_or_else(|| lost(node, cause)),
                     None => return Err(lost(node, "the connection closed".into())),
                 };
                 if !stream {
@@ -196,6 +249,16 @@ impl Attempt<'_> {
         };
         self.outcome.code = tokio::select! { code = draining => code?, never = feeding => never };
         Ok(())
+    }
+
+    /// The status of the attach command, if that has ended under the task, as when the container is stopped, and the
+    /// plugin that hopstack replaces would give that status as the task's.
+    fn ended_with(&self, node: &Node) -> Option<i32> {
+        let last = self.call.route.last().filter(|step| step.when_refused == Refused::Result)?;
+        let is_attach = |node: &&Node| matches!(&node.way, Way::Wrapped { step, .. } if step.hop == last.hop);
+        let chain: Vec<_> = std::iter::successors(Some(node), |node| node.parent.as_deref()).collect();
+        let inside = &chain[..chain.iter().position(is_attach)?];
+        inside.iter().rev().find_map(|node| node.link()?.exit_status()).filter(|code| *code != 0)
     }
 
     /// Called once the request has started, so nothing from here on may lead to another attempt.

@@ -87,6 +87,8 @@ pub struct Outcome {
     pub connect_seconds: f64,
     pub remote_seconds: f64,
     pub place: Option<Description>,
+    /// Where `code` and the output are those of a hop of the route that refused, the error that names it.
+    pub refusal: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -50,6 +50,10 @@ impl Preparation {
         Self { steps, contents: blob.split_to(size.min(blob.len())), sent: None }
     }
 
+    pub fn has_steps(&self) -> bool {
+        !self.steps.is_empty()
+    }
+
     /// Sends the steps, and says whether it waited for them. It does so the first time, so that a
     /// directory that cannot be made stops the task before its module, as under stock Ansible.
     pub async fn send(&mut self, place: &Arc<Place>, scratch: &mut Scratch) -> Result<bool> {

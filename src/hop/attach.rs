@@ -1,10 +1,15 @@
 //! The command that runs a script inside a container, with the runtime's own tool.
 
-use super::shell::{join, quote, sh};
+use super::shell::{from_login, join, quote};
 use crate::error::{Error, Result};
 use crate::route::{Attach, Runtime};
 
 pub fn command(attach: &Attach, script: &[u8], terminal: bool) -> Result<Vec<u8>> {
+    enter(attach, &from_login(script), terminal)
+}
+
+/// `command` is a simple command, or, where the hop is a login, any text for the user's own shell.
+pub fn enter(attach: &Attach, command: &[u8], terminal: bool) -> Result<Vec<u8>> {
     let Attach { runtime, name, login, options } = attach;
     let user = options.remote_user.as_deref().filter(|user| !user.is_empty());
     let tool = |default| options.tool.as_deref().unwrap_or(default);
@@ -40,15 +45,12 @@ pub fn command(attach: &Attach, script: &[u8], terminal: bool) -> Result<Vec<u8>
             add(&["--all", "--root", "--wd", "--"]);
         }
     }
-    // `lxc-attach` adds a terminal, and has the outer one put a carriage return before each newline as well.
-    let single_return: &[u8] = if terminal && *runtime == Runtime::Lxc { b"stty -onlcr 2>/dev/null; " } else { b"" };
-    let script = &[single_return, script].concat()[..];
     let switches_user = matches!(runtime, Runtime::Lxd | Runtime::Incus) && user.is_some_and(|user| user != "root");
     let inside = if *login || switches_user {
         let su: &[&str] = if *login { &["su", "-l", "-c"] } else { &["su", "-c"] };
-        [join(su), quote(sh(script)), b"--".to_vec(), quote(user.unwrap_or("root"))].join(&b' ')
+        [join(su), quote(command), b"--".to_vec(), quote(user.unwrap_or("root"))].join(&b' ')
     } else {
-        [b"/bin/sh -c ", &quote(script)[..]].concat()
+        command.to_vec()
     };
     Ok([start, join(words), b" ".to_vec(), inside].concat())
 }

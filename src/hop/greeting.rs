@@ -28,7 +28,7 @@ impl Marker {
     pub fn take(&self, buffer: &mut BytesMut) -> Option<String> {
         let start = memmem::find(buffer, format!("{}:", self.stem).as_bytes())? + self.stem.len() + 1;
         let end = start + memchr::memchr(b'\n', &buffer[start..])?;
-        Some(String::from_utf8_lossy(&buffer.split_to(end + 1)[start..]).trim().to_owned())
+        Some(String::from_utf8_lossy(&buffer.split_to(end + 1)[start..]).into_owned())
     }
 }
 

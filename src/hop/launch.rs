@@ -7,16 +7,16 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use serde::{Deserialize, Serialize};
 
 use super::greeting::{Greeting, Marker};
-use super::shell::{quote, sh};
+use super::shell::{from_login, quote, sh};
 use super::{Node, Way, attach};
 use crate::error::{Error, Result};
 use crate::payload::Bytecode;
 use crate::process::{Input, Output, Process, Terminal};
-use crate::route::{Escalation, Hop, Step};
+use crate::route::{Escalation, Hop, Runtime, Step};
 use crate::wire::Link;
 use crate::wire::message::{Command, Open, Operation};
 
@@ -54,13 +54,13 @@ impl Caller<'_> {
 #[derive(Clone)]
 pub struct Failure {
     pub error: Error,
-    /// Set where a become command ended without running ours. For a task's own become, that is the task's result.
+    /// Set where an attach or become command ended without running ours.
     pub refusal: Option<Refusal>,
 }
 
 #[derive(Clone)]
 pub struct Refusal {
-    pub id: String,
+    pub hop: Hop,
     pub code: i32,
     pub stdout: Bytes,
     pub stderr: Bytes,
@@ -171,7 +171,13 @@ fn script(command: &Command) -> Vec<u8> {
 
 async fn wrap(step: &Step, script: Vec<u8>, terminal: bool, caller: &Caller<'_>) -> Result<Vec<u8>> {
     match &step.hop {
-        Hop::Attach(attach) => attach::command(attach, &script, terminal).map_err(|error| error.at(step)),
+        Hop::Attach(attach) => {
+            // `lxc-attach` adds a terminal, and has the outer one put a carriage return before each newline as well.
+            // Results under OpenStack-Ansible's plugin have both.
+            let has_two = terminal && attach.runtime == Runtime::Lxc && step.osa_container().is_none();
+            let script = [if has_two { &b"stty -onlcr 2>/dev/null; "[..] } else { b"" }, &script].concat();
+            attach::command(attach, &script, terminal).map_err(|error| error.at(step))
+        }
         Hop::Become(Escalation { id, .. }) => {
             Ok(caller.worker.ask(Question::Command { id: id.clone(), script }).await?.unwrap_or_default())
         }
@@ -185,7 +191,7 @@ async fn spawn(node: &Node, command: &Command, caller: &Caller<'_>) -> Result<Pr
             Ok(link.open(&caller.open(node, Operation::Command(command)), &[]).await?.started().await?.process)
         }
         Way::Ssh(session) => {
-            let text = if command.login_shell { command.command.clone() } else { sh(&script(command)) };
+            let text = if command.login_shell { command.command.clone() } else { from_login(&script(command)) };
             let spawned = tokio::time::timeout(caller.patience, session.spawn(&text, command.terminal.as_ref())).await;
             spawned.unwrap_or_else(|_| Err(silent(node, caller))).map_err(|error| error.at(&node.label))
         }
@@ -230,7 +236,13 @@ async fn reach(
     let deadline = Instant::now() + limit.max(caller.patience);
     let (mut on_stdout, mut on_stderr, mut answered) = (false, !two_streams, false);
     loop {
-        on_stdout = on_stdout || marker.take(&mut greeting.stdout).is_some();
+        if !on_stdout && let Some(rest) = marker.take(&mut greeting.stdout) {
+            on_stdout = true;
+            // Ansible's `ssh` takes the line of its own become marker to end at the first of two carriage returns.
+            if escalation.is_some() && rest == "\r\r\n" {
+                greeting.stdout = BytesMut::from(&[b"\r\n", &greeting.stdout[..]].concat()[..]);
+            }
+        }
         on_stderr = on_stderr || marker.take(&mut greeting.stderr).is_some();
         if on_stdout && on_stderr {
             return Ok(Ok(()));
@@ -274,24 +286,22 @@ pub(super) fn explain(label: &str, base: &Node, end: End, greeting: &Greeting, w
 }
 
 fn failure(step: &Step, base: &Node, end: End, greeting: Greeting) -> Failure {
-    let label = step.to_string();
-    match (&step.hop, end) {
+    let (label, named_by) = (step.to_string(), &step.named_by);
+    let code = if let End::Exit { code, .. } = end { Some(code) } else { None };
+    let error = match (&step.hop, end) {
         (Hop::Become(_), End::Timeout(limit)) => {
             let (seconds, said) = (limit.as_secs(), greeting.said());
             Error::unreachable(format!("{label}: Timeout ({seconds}s) waiting for privilege escalation prompt: {said}"))
-                .into()
         }
-        (Hop::Become(Escalation { id, .. }), end @ End::Exit { code, .. }) => {
-            let advice =
-                format!(" {} asks for this user. Check {} and the become options", step.decided_by, step.named_by);
-            let error = explain(&label, base, end, &greeting, "cannot switch user", &advice);
-            let (stdout, stderr) = (greeting.stdout.freeze(), greeting.stderr.freeze());
-            Failure { error, refusal: Some(Refusal { id: id.clone(), code, stdout, stderr }) }
+        (Hop::Become(_), end @ End::Exit { .. }) => {
+            let advice = format!(" {} asks for this user. Check {named_by} and the become options", step.decided_by);
+            explain(&label, base, end, &greeting, "cannot switch user", &advice)
         }
         (_, end) => {
-            let advice =
-                format!(" Check that the container exists and is running, and that {} names it", step.named_by);
-            explain(&label, base, end, &greeting, "cannot enter the container", &advice).into()
+            let advice = format!(" Check that the container exists and is running, and that {named_by} names it");
+            explain(&label, base, end, &greeting, "cannot enter the container", &advice)
         }
-    }
+    };
+    let (stdout, stderr) = (greeting.stdout.freeze(), greeting.stderr.freeze());
+    Failure { error, refusal: code.map(|code| Refusal { hop: step.hop.clone(), code, stdout, stderr }) }
 }

@@ -9,6 +9,7 @@ mod node;
 pub mod shell;
 mod tunnel;
 
+pub use attach::enter;
 pub use bootstrap::{Interpreter, start_interpreter, start_relay};
 pub use launch::{Caller, Failure, Question, Reply, Worker, launch};
 pub use node::{Node, Way};

@@ -23,5 +23,10 @@ pub fn join(words: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<u8> {
 
 /// A command that has `/bin/sh` run `script`, whichever shell reads it.
 pub fn sh(script: &[u8]) -> Vec<u8> {
-    [b"exec /bin/sh -c ", &quote(script)[..]].concat()
+    [b"exec ", &from_login(script)[..]].concat()
+}
+
+/// The same for a user's login shell. Ansible's commands have no `exec`, after which bash would not set `$_`.
+pub fn from_login(script: &[u8]) -> Vec<u8> {
+    [b"/bin/sh -c ", &quote(script)[..]].concat()
 }

@@ -21,6 +21,17 @@ pub struct Step {
     pub named_by: String,
     /// Skipped where the hop before it turns out to be root already.
     pub unless_root: bool,
+    pub when_refused: Refused,
+}
+
+/// What a task comes to when a hop's command ends before it has run ours. The plugin that hopstack replaces decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Refused {
+    Unreachable,
+    /// The task fails with hopstack's message.
+    Failed,
+    /// That command's status and output are the task's own, since that plugin would have run the task inside it.
+    Result,
 }
 
 /// Equal hops behind equal hops are one and the same process.
@@ -109,6 +120,16 @@ impl Hop {
             Self::Ssh(login) => login.remote_user.as_deref(),
             Self::Attach(attach) => attach.options.remote_user.as_deref(),
             Self::Become(escalation) => Some(&escalation.user),
+        }
+    }
+}
+
+impl Step {
+    /// The container, if this hop stands for the `lxc-attach` of OpenStack-Ansible's plugin.
+    pub fn osa_container(&self) -> Option<&Attach> {
+        match &self.hop {
+            Hop::Attach(attach) if attach.login && self.when_refused == Refused::Result => Some(attach),
+            _ => None,
         }
     }
 }

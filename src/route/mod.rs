@@ -6,6 +6,6 @@ mod inventory;
 mod resolve;
 
 pub use connection::Connection;
-pub use hops::{Attach, AttachOptions, Escalation, Hop, Route, Runtime, Step};
+pub use hops::{Attach, AttachOptions, Escalation, Hop, Refused, Route, Runtime, Step};
 pub use inventory::{Host, Inventory};
 pub use resolve::{MAX_HOPS, Target, resolve};

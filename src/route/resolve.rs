@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::inventory::{Setting, Variables};
-use super::{Attach, AttachOptions, Connection, Hop, Host, Inventory, Route, Runtime, Step};
+use super::{Attach, AttachOptions, Connection, Hop, Host, Inventory, Refused, Route, Runtime, Step};
 use crate::error::{Error, Result};
 
 pub const MAX_HOPS: usize = 16;
@@ -82,7 +82,13 @@ impl<'a> Walk<'a> {
     }
 
     fn push(&mut self, host: &Host, hop: Hop, decided_by: String, named_by: String, unless_root: bool) {
-        self.steps.push(Step { hop, host: host.name.clone(), decided_by, named_by, unless_root });
+        let (host, when_refused) = (host.name.clone(), Refused::Unreachable);
+        self.steps.push(Step { hop, host, decided_by, named_by, unless_root, when_refused });
+    }
+
+    /// Of the hop that was pushed last.
+    fn refuse_as(&mut self, manner: Refused) {
+        self.steps.last_mut().into_iter().for_each(|step| step.when_refused = manner);
     }
 
     fn visit(&mut self, mut visit: Visit) -> Result<Option<Visit>> {
@@ -95,7 +101,11 @@ impl<'a> Walk<'a> {
             let (method, name) = split_last(&user.value, ':');
             let hop = Hop::Become(self.inventory.escalation(&guests, method, name)?);
             let named_by = "ansible_become_method".into();
-            self.steps.insert(position, Step { hop, host, decided_by: user.origin, named_by, unless_root });
+            // OpenStack-Ansible's plugin has `sudo` and `lxc-attach` in one command.
+            let behind = self.steps[..position].last();
+            let when_refused = behind.map_or(Refused::Unreachable, |step| step.when_refused);
+            let step = Step { hop, host, decided_by: user.origin, named_by, unless_root, when_refused };
+            self.steps.insert(position, step);
         }
         Ok(next)
     }
@@ -170,7 +180,15 @@ impl<'a> Walk<'a> {
         self.push(&visit.host, hop, visit.decided_by(origin.clone()), name.origin, false);
 
         let as_root = (Setting { value: "root".into(), origin }, true);
-        let mut next = match via(&variables)?.or(visit.via) {
+        let via = via(&variables)?.or(visit.via);
+        // The runtimes' own plugins know no via, and `lxd` and `incus` take a refusal for an unreachable host.
+        match connection {
+            _ if via.is_some() || !visit.host.is_target => {}
+            Connection::Container(Runtime::Docker | Runtime::Podman) => self.refuse_as(Refused::Result),
+            Connection::Container(Runtime::Lxc) => self.refuse_as(Refused::Failed),
+            _ => {}
+        }
+        let mut next = match via {
             Some(via) => self.follow(via)?,
             // A local LXC container may be the user's own, which root would not find.
             None if !login || connection == Connection::Container(Runtime::Lxc) => return Ok(None),
@@ -219,6 +237,9 @@ impl<'a> Walk<'a> {
         };
         let hop = Hop::Attach(Box::new(Attach { runtime: Runtime::Lxc, name: name.value, login: true, options }));
         self.push(&visit.host, hop, visit.decided_by(name.origin.clone()), name.origin, false);
+        if visit.host.is_target {
+            self.refuse_as(Refused::Result);
+        }
         let via = via(&variables)?.or(visit.via).filter(|via| split_last(&via.value, '@').1 != host.name);
         let then_become = Some((Setting { value: "root".into(), origin: reason.clone() }, true));
         Ok(Visit { host, reason, then_become, guests: visit.guests, address: Some(address), via })

@@ -76,6 +76,7 @@ struct State {
     heard: Instant,
     stale: Option<Stale>,
     loss: Option<Loss>,
+    exit_status: Option<i32>,
 }
 
 struct Shared {
@@ -89,7 +90,14 @@ impl Link {
     /// Takes over an agent's process, and waits for its first frame.
     pub async fn start(process: Process, peer: Peer) -> Result<Arc<Self>> {
         let (outbox, unsent) = mpsc::channel(8);
-        let state = State { streams: HashMap::new(), last_stream: 0, heard: Instant::now(), stale: None, loss: None };
+        let state = State {
+            streams: HashMap::new(),
+            last_stream: 0,
+            heard: Instant::now(),
+            stale: None,
+            loss: None,
+            exit_status: None,
+        };
         let shared = Arc::new(Shared { peer, outbox, state: Mutex::new(state), answered: Notify::new() });
         let (running, dropped) = oneshot::channel();
         let (greeted, greeting) = oneshot::channel();
@@ -127,6 +135,11 @@ impl Link {
 
     pub fn fell_silent(&self) -> bool {
         lock(&self.shared.state).loss.as_ref().is_some_and(|loss| loss.manner == Manner::Silent)
+    }
+
+    /// Of the command that ran the agent, if that has ended.
+    pub fn exit_status(&self) -> Option<i32> {
+        lock(&self.shared.state).exit_status
     }
 
     pub fn stale(&self) -> Option<Stale> {
@@ -232,6 +245,7 @@ impl Shared {
                     stderr = stderr.split_off(stderr.len().saturating_sub(2000));
                 }
                 Output::Exit(code) => {
+                    lock(&self.state).exit_status = Some(code);
                     let said = String::from_utf8_lossy(&stderr);
                     let cause = format!("hopstack's agent there ended with status {code}. {}", said.trim());
                     // Any other status may be that of a killed `sudo` or attach command, whose agent still runs.

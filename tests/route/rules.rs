@@ -1,5 +1,7 @@
 //! The rules of `docs/routes.md`, one row each. The target is always `t`.
 
+use hopstack::route::Refused;
+
 use crate::table::{Table, text};
 
 fn check(rows: &[(&str, &str)]) {
@@ -71,6 +73,24 @@ fn osa_containers_and_their_guards() {
         ("t container_name=c physical_host=absent", "ssh absent, sudo to root, lxc root@c"),
         ("t container_name=c physical_host=p; p ansible_connection=local", "sudo to root, lxc root@c"),
     ]);
+}
+
+#[test]
+fn a_refusal_is_what_the_replaced_plugin_makes_of_it() {
+    use Refused::{Failed, Result, Unreachable};
+    for (inventory, expected) in [
+        ("t container_name=c physical_host=p", &[Unreachable, Result, Result][..]),
+        ("t mitogen_via=a; a container_name=c physical_host=p", &[Unreachable; 4]),
+        ("t ansible_connection=docker", &[Result]),
+        ("t ansible_connection=podman", &[Result]),
+        ("t ansible_connection=lxc", &[Failed]),
+        ("t ansible_connection=lxd", &[Unreachable]),
+        ("t ansible_connection=docker mitogen_via=a; a", &[Unreachable; 2]),
+        ("t ansible_connection=setns mitogen_kind=lxc", &[Unreachable; 2]),
+    ] {
+        let found: Vec<_> = Table::new(inventory).resolve("t").unwrap().iter().map(|step| step.when_refused).collect();
+        assert_eq!(found, expected, "{inventory}");
+    }
 }
 
 #[test]

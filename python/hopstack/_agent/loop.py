@@ -54,7 +54,10 @@ class Loop:
         os.close(fd)
 
     def fork(self, fds: list[int], main: Callable[[], int], exited: Callable[[int], None]) -> int:
-        """Runs `main` in a child with a session of its own, where `fds` are descriptors 0, 1, 2..."""
+        """Runs `main` in a child with a session of its own, where `fds` are descriptors 0, 1, 2...
+
+        `exited` gets the child's status, or the negative number of the signal that ended it.
+        """
         pid = os.fork()
         if pid:
             self._children[pid] = exited
@@ -144,4 +147,4 @@ class Loop:
             self._untether(pid)
             exited = self._children.pop(pid, None)
             if exited:
-                exited(128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
+                exited(-os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))

@@ -14,12 +14,16 @@ from . import wire
 from .streams import Link, Piped
 
 F_SETPIPE_SZ = 1031
+# What `ssh` exits with when a signal has ended the login shell.
+SSH_FAILED = 255
 
 
 class Child(Piped):
     """Finishes when the process has exited and its output is read, so that a daemon it left holds nothing up."""
 
     gentle = False
+    # The status of a child that a signal ends, in place of the one that a shell would give.
+    killed_status: int | None = None
 
     def __init__(self, link: Link, number: int) -> None:
         super().__init__(link, number)
@@ -61,7 +65,7 @@ class Child(Piped):
 
     def _on_exit(self, code: int) -> None:
         self._exited = True
-        self.result["code"] = code
+        self.result["code"] = code if code >= 0 else self.killed_status or 128 - code
         self._drain()
 
     def _drain(self) -> None:
@@ -79,9 +83,14 @@ class Command(Child):
         self.gentle = request["relay"]
         self._terminal = request["terminal"]
         environment = {**environment, **{bytes(name): bytes(value) for name, value in request["environment"]}}
+        is_ssh_login = b"SSH_CONNECTION" in environment
+        if is_ssh_login and request["login_shell"]:
+            self.killed_status = SSH_FAILED
         if self._terminal:
             environment[b"TERM"] = self._terminal["name"].encode()
             master, slave = map(self.link.loop.own, os.openpty())
+            if is_ssh_login:
+                environment[b"SSH_TTY"] = os.fsencode(os.ttyname(slave))
             self.connect(os.dup(master), {os.dup(master): wire.DATA})
             # Held to the end: closing it hangs up on a process that has closed its terminal and not yet exited.
             self._master = master
@@ -103,8 +112,9 @@ class Command(Child):
             for number in (signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(number, signal.SIG_DFL)
             shell = environment.get(b"SHELL") if request["login_shell"] else None
-            shell = shell or b"/bin/sh"
-            os.execve(shell, [shell, b"-c", bytes(request["command"])], environment)
+            # sshd gives a shell its name without the directory, and that is its `$0`.
+            name = os.path.basename(shell) if shell else b"/bin/sh"
+            os.execve(shell or name, [name, b"-c", bytes(request["command"])], environment)
 
         self.start(fds, execute)
 

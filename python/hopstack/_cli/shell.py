@@ -54,6 +54,8 @@ class Command(Base):
 
         # Dialling comes first, while Ctrl-C still means this process.
         outcome, *refusal = target.send({"describe": {"measure": False}}, become=become)
+        if outcome["refusal"]:
+            raise Stop(outcome["refusal"], PROBLEM)
         if outcome["place"] is None:
             said = b"".join(refusal).decode(errors="replace").strip()
             raise Stop(f"{host.name}: {become.name} refused: {said}", PROBLEM)

@@ -8,16 +8,17 @@ import re
 from typing import Any
 
 from ansible import constants as C
-from ansible.errors import AnsibleError, AnsibleFileNotFound
+from ansible.errors import AnsibleConnectionFailure, AnsibleError, AnsibleFileNotFound
 from ansible.plugins.connection import ConnectionBase
 
-from . import handback, invitation, settings, synchronize, versions
+from . import handback, invitation, osa, settings, synchronize, versions
 from .commands import Built, Recorder
 from .inventory import Scope
 from .target import Result, Target
 
 # The wrapper, the job's id and its time limit. Commands that set the wrapper's permissions name it too.
 STARTS_JOB = re.compile(r"/async_wrapper\.py\S* j\d+ \d+ ")
+SSH_FAILED = 255
 
 
 class Connection(ConnectionBase):
@@ -29,6 +30,8 @@ class Connection(ConnectionBase):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._constructor_arguments = args, kwargs
+        if self.plugin == "ssh" and self._shell.SHELL_FAMILY == "sh":
+            osa.keep_out_of_the_logins_home(self)
         self._recorder = Recorder(self._shell)
         self._scope = Scope({}, None)
         self._keywords: dict[str, Any] = {}
@@ -39,6 +42,16 @@ class Connection(ConnectionBase):
     @property
     def _given_name(self) -> str:
         return self.requested or f"hopstack.core.{self.plugin}"
+
+    @property
+    def _stock_name(self) -> str:
+        """What Ansible would have loaded the plugin by: one of its own by its short name, and others by their path."""
+        name = self._given_name.removeprefix("ansible.legacy.")
+        full = name if "." in name else self.ansible_name
+        collection, _, short = full.rpartition(".")
+        if collection in ("", "hopstack.core") or (collection, short) == ("ansible.builtin", name):
+            return name
+        return f"ansible_collections.{collection}.plugins.connection.{short}"
 
     @property
     def target(self) -> Target:
@@ -85,19 +98,24 @@ class Connection(ConnectionBase):
         if not self._shows_stock_options:
             if option == "pipelining" and self.is_fast():
                 return True
-            # In an OpenStack-Ansible container, actions must see the container's user and not the login's.
-            if option == "remote_user" and self.plugin in ("ssh", "lxc") and "hostvars" in self._scope.variables:
-                return self.target.route.user or ("root" if self.plugin == "lxc" else None)
+            if option == "remote_user" and self.plugin == "lxc":
+                return "root"
         return super().get_option(option, hostvars=hostvars)
 
     def update_vars(self, variables: dict[str, Any]) -> None:
         """Called once every plugin has its options, just before the action runs."""
-        variables.setdefault("ansible_connection", self._given_name.removeprefix("ansible.legacy."))
+        variables.setdefault("ansible_connection", self._stock_name)
+        own = {name: value for name, value in osa.variables(self, self._scope).items() if name not in variables}
         self._shows_stock_options = True
         try:
             super().update_vars(variables)
         finally:
             self._shows_stock_options = False
+        for name, value in own.items():
+            if value is None:
+                variables.pop(name, None)
+            else:
+                variables[name] = value
         if self._keywords.get("action") in synchronize.ACTIONS and not self._keywords.get("delegate_to"):
             switches = self.become and self.become.get_option("become_user") != self.target.route.user
             if synchronize.redirect(self._keywords, self.target, self.become if switches else None):
@@ -123,6 +141,18 @@ class Connection(ConnectionBase):
 
     def exec_command(self, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> Result:
         self._show("EXEC", cmd)
+        status, stdout, stderr = self._execute(cmd, in_data, sudoable)
+        if status == SSH_FAILED and self.plugin == "ssh":
+            # `ssh` gives this status for its own failures, and Ansible takes a command's for one of those.
+            from ansible.plugins.connection import ssh
+
+            is_piped = in_data and super().get_option("pipelining")
+            if is_piped or not any(sign in stdout or sign in stderr for sign in ssh.b_NOT_SSH_ERRORS):
+                said = "" if self._keywords.get("no_log") else stderr.decode(errors="replace")
+                raise AnsibleConnectionFailure(f"{self.target.name}: the command ended with status 255. {said}".strip())
+        return status, stdout, stderr
+
+    def _execute(self, cmd: str, in_data: bytes | None, sudoable: bool) -> Result:
         escalated = self._recorder.take("become", cmd)
         if escalated:
             cmd = escalated.arguments[0]

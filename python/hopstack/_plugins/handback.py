@@ -12,8 +12,8 @@ from ansible.utils.display import Display
 
 from . import call_log, settings, versions
 from .inventory import Scope
+from .osa import PLUGIN as OSA
 
-OSA = "openstack.osa.ssh"
 # The first of each pair wins.
 VIA, CONTAINER = ["hopstack_via", "mitogen_via"], ["hopstack_container_name", "mitogen_container_name"]
 

@@ -22,6 +22,10 @@ display = Display()
 Result = tuple[int, bytes, bytes]
 
 
+class Refusal(AnsibleError):
+    """A hop of the route has refused, in a way that is a command's result and not an unreachable host."""
+
+
 class Target:
     def __init__(
         self, scope: Scope, keywords: dict[str, Any], connection: str, options: dict[str, Any], shell: Any
@@ -37,6 +41,7 @@ class Target:
         self._connection = connection
         self._keywords = keywords
         self._options = options
+        self._refusal: str | None = None
         self._inventory = Inventory(scope, keywords, delegate, self.escalations)
         self._inventory.known[_core.plugin_for(connection) or ""] = options
 
@@ -53,13 +58,19 @@ class Target:
     @functools.cached_property
     def agent(self) -> dict[str, Any] | None:
         """What the agent at the end of the route says of itself. It is dialled if need be."""
-        agent: dict[str, Any] | None = self.describe()["agent"]
+        try:
+            agent: dict[str, Any] | None = self.describe()["agent"]
+        except Refusal:
+            # The command that the action has built meets it again, and takes it for its result.
+            return None
         return agent
 
     def describe(self, become: Any = None, measure: bool = False, route: _core.Route | None = None) -> dict[str, Any]:
         start = time.time()
         outcome, stdout, stderr = self.send({"describe": {"measure": measure}}, become=become, route=route)
         self.log("connect", start, outcome)
+        if outcome["refusal"]:
+            raise Refusal(outcome["refusal"])
         if not outcome["place"]:
             printed = (stderr or stdout).decode(errors="replace").strip()
             raise AnsibleError(f"{become.name} refused to become {become.get_option('become_user')}: {printed}")
@@ -79,6 +90,10 @@ class Target:
             if outcome["reason"]:
                 display.vvv(f"hopstack runs this module the slow way: {outcome['reason']}", host=self.name)
             self.log(kind, start, outcome)
+        if outcome["refusal"] and outcome["refusal"] != self._refusal:
+            # Not a warning, which would become part of the result.
+            display.display(f"hopstack: {outcome['refusal']}", color=C.COLOR_WARN, stderr=True)
+            self._refusal = outcome["refusal"]
         return outcome["code"], stdout, stderr
 
     def send(

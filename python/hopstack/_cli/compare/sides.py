@@ -12,7 +12,7 @@ from ansible.playbook.play import Play
 from ansible.plugins.loader import connection_loader, strategy_loader
 
 from hopstack import _core
-from hopstack._plugins import call_log, handback
+from hopstack._plugins import call_log, handback, osa
 from hopstack._plugins.inventory import Scope
 from hopstack._workers.patches import Patches
 
@@ -36,8 +36,8 @@ def connection_without(name: str) -> str:
         return name
     short = name.removeprefix(OURS)
     # Outside a container, OpenStack-Ansible's plugin is `ssh`. Ansible knows the other short names.
-    if short == "ssh" and connection_loader.has_plugin(handback.OSA):
-        return handback.OSA
+    if short == "ssh" and connection_loader.has_plugin(osa.PLUGIN):
+        return osa.PLUGIN
     return "community.general.incus" if short == "incus" else short
 
 
