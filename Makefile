@@ -2,7 +2,8 @@
 # make test-all       the same, with the slow ones
 # make develop        build the extension in place and point the venvs at python/, for the quick loop
 # make demo           run the site playbook on the lab
-# make bench          time the workloads beside Mitogen
+# make bench          time the workloads beside stock Ansible, Mitogen and the last release
+# make bench-compare  run `hopstack compare --apply` on kolla-ansible and DebOps
 # make bench-ironic   time openstacksdk calls to a real Ironic beside stock Ansible
 # make bench-resolve  time the route resolver in a small and a large inventory
 # make bench-stream   time the stream of a large file beside OpenSSH
@@ -20,13 +21,20 @@ PINNED_CORES := 2.18.0 2.18.6 2.19.0
 ALL_CORES := $(CORES) $(PINNED_CORES)
 VENVS := $(ALL_CORES:%=$(WORK)/venv-%)
 BIN := $(WORK)/venv-2.19/bin
-COLLECTIONS := ansible/posix community/general community/docker community/library_inventory_filtering_v1 \
+COLLECTIONS := ansible/posix ansible/utils community/general community/docker community/library_inventory_filtering_v1 \
 	containers/podman openstack/cloud
 APT := build-essential debootstrap iproute2 lxc nftables openssh-client openssh-server python3-venv rsync sshpass strace sudo
 
 # Mitogen is for the benchmark. ansible-core's integration tests want passlib, and that very pexpect.
 PIP := mitogen passlib pexpect==4.8.0 python-memcached redis
 PIP_2.19 := 'maturin>=1.9.4,<2' mypy pytest pytest-xdist ruff types-PyYAML ansible-runner 'ara[server]'
+
+# The benchmark installs these when it first needs them. RELEASE is the commit of hopstack's last release.
+RELEASE := 689a081
+KOLLA := 21.3.0
+DEBOPS := 3.3.2
+# What kolla-ansible's plugins import. All are pure Python, and so serve every venv.
+KOLLA_PIP := jmespath==1.0.1 netaddr==1.3.0 oslo.config==10.0.0 pbr==7.0.1
 
 PYTHON ?= python3
 PYTHON312 ?= $(shell for python in python3.12 python3.13 python3.14 python3 \
@@ -68,11 +76,11 @@ lint: $(WORK)/venv-2.19/.ready
 demo: install-2.19
 	$(BIN)/python -m benches.demo $(ARGS)
 
-bench: install-2.19 install-2.21
+bench: install-2.19 install-2.21 $(WORK)/collections/.ready
 	$(BIN)/python -m benches.bench $(ARGS)
 
 bench-%: install-2.19 $(WORK)/collections/.ready
-	$(BIN)/python -m benches.$*
+	$(BIN)/python -m benches.$* $(ARGS)
 
 # The sanitizers need a nightly toolchain, and the code that is fuzzed has no `unsafe`.
 fuzz:
@@ -113,6 +121,34 @@ $(WORK)/collections/.ready: Makefile | $(WORK)/venv-2.19/.ready
 wheel: $(WORK)/venv-2.19/.ready
 	rm -rf $(WORK)/wheel
 	$(BIN)/maturin build --profile $(PROFILE) --locked -i $(BIN)/python -o $(WORK)/wheel
+
+print-%:
+	@echo $($*)
+
+# The benchmark puts these three directories on PYTHONPATH, so the venvs stay as they are.
+INSTALL_HERE = $(BIN)/pip install -q --no-deps --target $(@D)
+
+$(WORK)/kolla-%/.ready:
+	rm -rf $(@D)
+	$(INSTALL_HERE) kolla-ansible==$* $(KOLLA_PIP)
+	touch $@
+
+$(WORK)/debops-%/.ready:
+	rm -rf $(@D)
+	$(INSTALL_HERE) debops==$*
+	touch $@
+
+# Cargo goes by the times of files, and would take either source's build for the other's, so the crate is cleaned
+# before and after. Its dependencies are shared.
+$(WORK)/release-%/.ready: export CARGO_TARGET_DIR := $(abspath $(or $(CARGO_TARGET_DIR),target))
+$(WORK)/release-%/.ready:
+	rm -rf $(@D) && mkdir -p $(@D)/source
+	git archive -o $(@D)/source.tar $* && tar -xf $(@D)/source.tar -C $(@D)/source
+	cd $(@D)/source && cargo clean -q --release -p hopstack && trap 'cargo clean -q --release -p hopstack' EXIT && \
+		$(BIN)/maturin build --release --locked -i $(BIN)/python -o $(@D)
+	$(INSTALL_HERE) $(@D)/*.whl
+	rm -r $(@D)/source $(@D)/source.tar $(@D)/*.whl
+	touch $@
 
 install: $(ALL_CORES:%=install-%)
 

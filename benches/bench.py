@@ -9,30 +9,30 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
-from harness import CORES, WORK, Lab, venv
+from harness import CORES, Lab, venv
 
-from .measure import Sample, measure
-from .rows import PLAYBOOKS, ROWS, Row
+from .engines import BASELINES, CURRENT, ENGINES, OSA
+from .rows import ROWS, Row
+from .stage import complain, staged
 from .table import Cell, table
 
-OSA = os.environ.get("OSA")
-USUAL = ["hopstack", "transport", "mitogen"]
-ENGINES = (*USUAL, "system", "osa")
+PROBE = replace(ROWS["ping"], size=(1, 1))
+DOES_NOT_RUN = "does not run"
 
 
 def options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="WORKLOAD", help=f"of {', '.join(ROWS)}; default: all")
-    parser.add_argument("--engine", action="append", choices=ENGINES, help=f"repeatable; default: {', '.join(USUAL)}")
+    parser.add_argument("--engine", action="append", choices=ENGINES, help="repeatable; default: the workload's own")
     parser.add_argument("--core", action="append", choices=CORES, help="repeatable; default: 2.19 and 2.21")
     parser.add_argument("--rounds", type=int, default=3, help="timed runs of each engine (3)")
     args = parser.parse_args()
-    args.engine = args.engine or USUAL + ["osa"] * bool(OSA)
     if unknown := set(args.rows) - set(ROWS):
         parser.error(f"unknown workload: {', '.join(sorted(unknown))}")
-    if "osa" in args.engine and not (OSA and Path(OSA, "plugins/connection/ssh.py").exists()):
+    if (OSA or "osa" in (args.engine or ())) and not (OSA and Path(OSA, "plugins/connection/ssh.py").exists()):
         parser.error("OSA must name the directory of the openstack.osa collection")
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
@@ -41,77 +41,51 @@ def options() -> argparse.Namespace:
     return args
 
 
-def settings(lab: Lab, engine: str, forks: int) -> dict[str, str]:
-    inventory = "inventory-mitogen.ini" if engine == "mitogen" else "inventory.ini"
-    env = {"ANSIBLE_FORKS": str(forks), "INVENTORY": str(lab.dir / inventory)}
-    if engine == "osa" and OSA:
-        link = lab.dir / "collections/ansible_collections/openstack/osa"
-        if not link.exists():
-            link.parent.mkdir(parents=True)
-            link.symlink_to(Path(OSA).resolve())
-        env["ANSIBLE_COLLECTIONS_PATH"] = str(lab.dir / "collections")
-    return env
+def chosen(row: Row, asked: list[str] | None) -> list[str]:
+    wanted = asked or [*row.engines, *["osa"] * bool(OSA)]
+    return [engine for engine in ENGINES if engine in wanted]
 
 
-def complain(what: str, error: AssertionError) -> None:
-    """Print the error, and keep all of it in a file."""
-    log = WORK / "bench" / f"{what.replace(' ', '-')}.log"
-    log.parent.mkdir(exist_ok=True)
-    log.write_text(str(error))
-    print(f"{what}: {str(error).splitlines()[0]} (see {log})", file=sys.stderr)
-
-
-def broken_engines(lab: Lab, engines: list[str], core: str) -> list[str]:
+def broken_engines(lab: Lab, engines: set[str], core: str) -> set[str]:
     """Those that cannot even ping a container on this version. This also warms the others' files."""
-    lab.up(1, 1)
-    broken = []
-    for engine in engines:
-        try:
-            measure(lab, PLAYBOOKS / "ping.yml", [], engine, core, settings(lab, engine, 2))
-        except AssertionError as error:
-            complain(f"{core} probe {engine}", error)
-            broken.append(engine)
+    broken = set()
+    with staged(lab, PROBE, core) as stage:
+        for engine in sorted(engines):
+            try:
+                stage.measure(stage.job(engine))
+            except AssertionError as error:
+                complain(f"{core} probe {engine}", error)
+                broken.add(engine)
     return broken
 
 
-def converge(lab: Lab, playbook: Path, args: list[str], core: str, env: dict[str, str]) -> None:
-    """A failure ends the benchmark. It is not the fault of the engine whose turn it is."""
-    try:
-        measure(lab, playbook, args, "hopstack", core, env)
-    except AssertionError as error:
-        complain(f"{core} converging {playbook.stem}", error)
-        sys.exit(1)
+def verdict(engine: str, error: AssertionError) -> str:
+    """What the cell says of a run that does not count."""
+    first_line = str(error).splitlines()[0].rstrip(":")
+    return DOES_NOT_RUN if engine == "mitogen" and first_line.startswith("exit status") else first_line
 
 
-def time_row(lab: Lab, row: Row, engines: list[str], core: str, rounds: int) -> dict[str, Cell]:
-    lab.up(*row.size)
-    cells = {engine: Cell() for engine in engines}
-    converged_for = None
-    with row.prepare(lab) as args:
-
-        def run(engine: str) -> Sample:
-            nonlocal converged_for
-            env = settings(lab, engine, row.forks)
-            # The template holds `ansible_host`, which differs in Mitogen's inventory.
-            if converged_for != env["INVENTORY"]:
-                converge(lab, PLAYBOOKS / row.playbook, args, core, env)
-            converged_for = None
-            sample = measure(lab, PLAYBOOKS / row.playbook, args, engine, core, env)
-            assert sample.changed == row.changes, f"{sample.changed} tasks made a change, and not {row.changes}"
-            converged_for = env["INVENTORY"]
-            return sample
-
+def time_row(lab: Lab, row: Row, cells: dict[str, Cell], core: str, rounds: int) -> None:
+    with staged(lab, row, core) as stage:
         for turn in range(rounds):
-            for engine in reversed(engines) if turn % 2 else engines:
-                if cells[engine].failure:
+            for engine, cell in reversed(cells.items()) if turn % 2 else cells.items():
+                if cell.failure:
                     continue
                 try:
-                    cells[engine].samples.append(run(engine))
-                    print(f"{core} {row.name} {engine}: {cells[engine].samples[-1].wall:.2f} s", file=sys.stderr)
+                    cell.samples.append(stage.time(engine))
+                    print(f"{core} {row.name} {engine}: {cell.samples[-1].wall:.2f} s", file=sys.stderr)
                 except AssertionError as error:
                     complain(f"{core} {row.name} {engine}", error)
-                    cells[engine].failure = "fell back" if str(error).startswith("fell back") else "failed"
-    return cells
+                    cell.failure = verdict(engine, error)
+
+
+def has_failed(results: dict[str, dict[str, Cell]]) -> bool:
+    """It is no failure that a peer does not run."""
+    return any(
+        cell.failure and (engine in CURRENT or cell.failure != DOES_NOT_RUN)
+        for cells in results.values()
+        for engine, cell in cells.items()
+    )
 
 
 def versions(core: str) -> str:
@@ -119,22 +93,32 @@ def versions(core: str) -> str:
     return subprocess.check_output([venv(core) / "bin/python", "-c", code], text=True).strip()
 
 
+def time_core(lab: Lab, rows: list[Row], core: str, args: argparse.Namespace) -> dict[str, dict[str, Cell]]:
+    engines = {row: chosen(row, args.engine) for row in rows if core in row.cores}
+    broken = broken_engines(lab, set().union(*engines.values()), core) if engines else set()
+    results = {}
+    for row, names in engines.items():
+        results[row.title] = {name: Cell(failure=DOES_NOT_RUN if name in broken else "") for name in names}
+        time_row(lab, row, results[row.title], core, args.rounds)
+    return results
+
+
 def main() -> int:
     args = options()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     lab, failed = Lab(f"{Lab().name}-bench"), False
+    rows = [ROWS[name] for name in args.rows or ROWS]
     try:
         for core in args.core or ["2.19", "2.21"]:
-            broken = broken_engines(lab, args.engine, core)
-            engines = [engine for engine in args.engine if engine not in broken]
-            rows = [ROWS[name] for name in args.rows or ROWS if engines]
-            results = {row.title: time_row(lab, row, engines, core, args.rounds) for row in rows}
+            results = time_core(lab, rows, core, args)
             print(f"\n## ansible-core {versions(core)}\n")
-            print(f"Wall seconds (CPU seconds of the whole machine), median of {args.rounds}, {os.cpu_count()} cores.")
-            print(*(f"{engine} does not run on this version.\n" for engine in broken), sep="")
-            print(table(results, engines), flush=True)
-            failed |= bool({"hopstack", "system", "transport"} & set(broken))
-            failed |= any(cell.failure for cells in results.values() for cell in cells.values())
+            print(f"Medians of {args.rounds} on {os.cpu_count()} cores. CPU time and peak memory are the controller's.")
+            print("The last columns say how many times as fast an engine is, by wall time.\n")
+            print(table(results, BASELINES), flush=True)
+            for row in rows:
+                if core not in row.cores:
+                    print(f"\n{row.title} runs on ansible-core {', '.join(row.cores)} only.", flush=True)
+            failed |= has_failed(results)
     finally:
         lab.down()
     return failed

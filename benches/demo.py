@@ -14,7 +14,7 @@ from pathlib import Path
 from harness import ROOT, Lab, read_calls, venv
 
 from .loopback import private_sshd
-from .rows import PLAYBOOKS
+from .setups import PLAYBOOKS
 
 
 def show(title: str, argv: list[str | Path], env: dict[str, str], scratch: Path) -> str:

@@ -5,8 +5,8 @@ import json
 from harness import Lab
 from harness.ironic import running
 
-from .measure import measure
-from .rows import PLAYBOOKS
+from .measure import Job, measure
+from .setups import PLAYBOOKS
 
 ENGINES = ("stock", "hopstack")
 
@@ -18,11 +18,12 @@ def main() -> None:
         with running(lab) as ironic:
             ironic.enroll("node")
             arguments = ["-e", json.dumps(ironic.variables)]
-            stock, ours = (measure(lab, PLAYBOOKS / "ironic.yml", arguments, name, "2.19", {}) for name in ENGINES)
+            jobs = [Job(PLAYBOOKS / "ironic.yml", arguments, name, "2.19", {}) for name in ENGINES]
+            stock, ours = (measure(lab, job) for job in jobs)
     finally:
         lab.down()
     for name, sample in zip(ENGINES, (stock, ours), strict=True):
-        print(f"{name}: {sample.wall:.1f} s, {sample.cpu:.1f} CPU-seconds")
+        print(f"{name}: {sample.wall:.1f} s, {sample.cpu:.1f} CPU-seconds on the controller")
     print(f"{stock.wall / ours.wall:.1f} times as fast")
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import time
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,32 +12,50 @@ from pathlib import Path
 from harness import Lab, Player, wait_for
 from harness.lab import OUR_PROCESSES
 
+from .usage import cpu_seconds, new_cgroup, peak_memory
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a run is given. `mode` is an engine of tests/lab/play."""
+
+    playbook: Path
+    args: Sequence[str]
+    mode: str
+    core: str
+    env: Mapping[str, str]
+
 
 @dataclass(frozen=True)
 class Sample:
+    """CPU time and memory are the controller's. The calls are those of modules, and only hopstack logs them."""
+
     wall: float
     cpu: float
-    changed: int
+    megabytes: float
+    changed: int = 0
+    calls: int = 0
+    fast_calls: int = 0
 
 
-def busy_seconds() -> float:
-    """CPU time of the whole machine, which counts the targets and whatever outlives ansible-playbook."""
-    user, nice, system, _idle, _iowait, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
-    return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
-
-
-def measure(lab: Lab, playbook: Path, args: list[str], engine: str, core: str, env: dict[str, str]) -> Sample:
-    """Raises AssertionError if the run fails, or if one of hopstack's calls falls back."""
-    with closing(Player(lab)) as player:
-        cpu, wall = busy_seconds(), time.monotonic()
+def measure(lab: Lab, job: Job, fallbacks: Sequence[str] = (), modules: bool = True) -> Sample:
+    """Raises AssertionError as `Result.check` does."""
+    with closing(Player(lab)) as player, new_cgroup(lab.cgroup / "controller") as cgroup:
+        env = {**job.env, "LAB_CGROUP": cgroup.name}
         try:
-            run = player.start(playbook, *args, mode=engine, core=core, env=env)
-            result = run.finish(1800)
-            wall, cpu = time.monotonic() - wall, busy_seconds() - cpu
+            with peak_memory(cgroup) as peak:
+                started = time.monotonic()
+                run = player.start(job.playbook, *job.args, mode=job.mode, core=job.core, env=env)
+                run.ends_within(1800)
+                wall = time.monotonic() - started
+            result = run.finish(0)
         finally:
+            player.stop()
             hang_up(lab)
-    result.check()
-    return Sample(wall, cpu, sum(map(int, re.findall(r" changed=(\d+) ", result.output))))
+        cpu = cpu_seconds(cgroup)
+    result.check(fallbacks=fallbacks, modules=modules)
+    changed = sum(map(int, re.findall(r" changed=(\d+) ", result.output)))
+    return Sample(wall, cpu, peak.megabytes, changed, len(result.modules), sum(call.fast for call in result.modules))
 
 
 def hang_up(lab: Lab) -> None:

@@ -1,60 +1,17 @@
-"""The benchmark's rows: a playbook, the lab it runs on, and what it needs there."""
+"""The benchmark's rows: a playbook, the lab it runs on, and what a good run of it looks like."""
 
-import json
-import os
-import subprocess
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from pathlib import Path
 
-from harness import ROOT, Lab, wait_for
+from harness import CORES, Lab
 
-PLAYBOOKS = Path(__file__).resolve().parent / "workloads"
+from . import setups
+from .engines import USUAL
 
-
-@contextmanager
-def nothing(lab: Lab) -> Iterator[list[str]]:
-    yield []
-
-
-@contextmanager
-def blob(lab: Lab) -> Iterator[list[str]]:
-    path = lab.dir / "blob"
-    path.write_bytes(os.urandom(256 << 20))
-    yield ["-e", f"blob={path}"]
-
-
-@contextmanager
-def uncompressed(lab: Lab) -> Iterator[list[str]]:
-    """Mitogen and OpenStack-Ansible each turn SSH's compression on, which is slow on random bytes."""
-    ssh_args = "-o ControlMaster=auto -o ControlPersist=300 -o UserKnownHostsFile=/dev/null"
-    with blob(lab) as args:
-        yield [*args, "-e", json.dumps({"mitogen_ssh_compression": False, "ansible_ssh_args": ssh_args})]
-
-
-@contextmanager
-def ballast(lab: Lab) -> Iterator[list[str]]:
-    """Mostly long strings: the same bulk in small values would take longer to load than the play takes to run."""
-    endpoints = {f"endpoint_{n}": {"port": 5000 + n, "ca_bundle": os.urandom(20_000).hex()} for n in range(20)}
-    path = lab.dir / "ballast.json"
-    path.write_text(json.dumps({f"catalog_{n}": endpoints for n in range(200)}))
-    yield ["-e", f"@{path}"]
-
-
-@contextmanager
-def latency(lab: Lab) -> Iterator[list[str]]:
-    """Put the hosts 50 ms away, and keep to one container."""
-    for inventory in lab.dir.glob("inventory*.ini"):
-        inventory.write_text(inventory.read_text().replace("10.213.0.", "127.0.1."))
-    delay = subprocess.Popen(lab.argv("run", sys.executable, ROOT / "tests/lab/delay", 50))
-    try:
-        wait_for(lambda: "127.0.1.12:22" in lab.on("localhost", "ss -Hltn"), 30)
-        yield ["--limit", "infra1-svc1"]
-    finally:
-        delay.kill()
-        delay.wait()
+WITH_STOCK = (*USUAL, "stock")
+# Its `merge_configs` action reads a result's `invocation`, which 2.21 leaves out.
+KOLLA_CORES = ("2.18", "2.19", "2.20")
 
 
 @dataclass(frozen=True)
@@ -62,21 +19,40 @@ class Row:
     name: str
     title: str
     playbook: str
-    prepare: Callable[[Lab], AbstractContextManager[list[str]]] = nothing
+    prepare: Callable[[Lab], AbstractContextManager[setups.Setup]] = setups.nothing
+    # The hosts, and the containers on each. A row without hosts calls no module, and has nothing to converge.
     size: tuple[int, int] = (2, 3)
     forks: int = 10
     # How many tasks report a change on a converged site.
     changes: int = 0
+    # Patterns of the reasons for which a call may leave the fast path.
+    fallbacks: tuple[str, ...] = ()
+    # Those that run unless others are asked for.
+    engines: tuple[str, ...] = USUAL
+    # The versions of ansible-core on which stock Ansible runs it.
+    cores: tuple[str, ...] = CORES
 
 
 _ROWS = (
+    Row("cloud", "`cloud.yml`", "cloud/cloud.yml", setups.cloud, size=(2, 5), engines=WITH_STOCK),
+    Row(
+        "kolla",
+        "kolla-ansible's `genconfig`",
+        "site.yml",
+        setups.kolla,
+        size=(2, 0),
+        engines=WITH_STOCK,
+        cores=KOLLA_CORES,
+    ),
+    Row("debops", "DebOps roles", "debops/debops.yml", setups.debops, size=(2, 0), engines=WITH_STOCK),
+    Row("hostvars", "`hostvars.yml`", "hostvars.yml", setups.nodes, size=(0, 0), engines=WITH_STOCK),
     Row("site", "`site.yml`", "site.yml"),
     Row("loop", "`loop.yml`", "loop.yml"),
     Row("fleet", "`fleet.yml`, 60 containers, 30 forks", "fleet.yml", size=(3, 20), forks=30),
-    Row("transfer", "`transfer.yml`", "transfer.yml", blob, changes=4),
-    Row("uncompressed", "`transfer.yml`, SSH compression off", "transfer.yml", uncompressed, changes=4),
+    Row("transfer", "`transfer.yml`", "transfer.yml", setups.blob, changes=4),
+    Row("uncompressed", "`transfer.yml`, SSH compression off", "transfer.yml", setups.uncompressed, changes=4),
     Row("ping", "`ping.yml`, cold", "ping.yml"),
-    Row("latency", "`site.yml`, one container, 50 ms round trip", "site.yml", latency),
-    Row("roles", "`roles.yml`, large controller", "roles.yml", ballast),
+    Row("latency", "`site.yml`, one container, 50 ms round trip", "site.yml", setups.latency),
+    Row("roles", "`roles.yml`, large controller", "roles.yml", setups.ballast),
 )
 ROWS = {row.name: row for row in _ROWS}

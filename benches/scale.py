@@ -7,7 +7,7 @@ import resource
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,8 @@ from statistics import median
 
 from harness import Lab, Player
 
-from .rows import PLAYBOOKS
+from .setups import PLAYBOOKS
+from .usage import cpu_seconds, pss_megabytes
 
 HOSTS = ("infra1", "infra2", "infra3")
 DESCRIPTORS = 1024
@@ -46,17 +47,6 @@ def peak(pid: int) -> float:
     return max(megabytes(Path(f"/proc/{pid}/status").read_text(), "VmHWM"), default=0)
 
 
-def shares(pids: Iterable[int]) -> float:
-    """The memory of these processes together, with each shared page counted once."""
-    return sum(sum(megabytes(Path(f"/proc/{pid}/smaps_rollup").read_text(), "\nPss")) for pid in pids)
-
-
-def cpu_seconds(lab: Lab) -> float:
-    """Of the lab alone: the controller, the sshds and the targets."""
-    stat = next(Path("/sys/fs/cgroup").glob(f"unified/{lab.name}/cpu.stat"), f"/sys/fs/cgroup/{lab.name}/cpu.stat")
-    return int(Path(stat).read_text().split()[1]) / 1e6
-
-
 def logged(lab: Lab, host: str, pattern: str) -> int:
     return len(re.findall(pattern, lab.on(host, "journalctl --sync; journalctl -q -o cat -u ssh"), re.MULTILINE))
 
@@ -70,7 +60,7 @@ def run(lab: Lab, playbook: Path | str, *args: object, inventory: str | None = N
     """One cold run, which must succeed, stay within the bounds and leave nothing behind."""
     usage, brokers = Usage(), list[int]()
     with closing(Player(lab)) as player:
-        cpu, start = cpu_seconds(lab), time.monotonic()
+        cpu, start = cpu_seconds(lab.cgroup), time.monotonic()
         process = player.start(playbook, *args, inventory=inventory)
         resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (DESCRIPTORS, DESCRIPTORS))
         sampled = start
@@ -83,9 +73,9 @@ def run(lab: Lab, playbook: Path | str, *args: object, inventory: str | None = N
                 if time.monotonic() > sampled + 2:
                     sampled = time.monotonic()
                     ours = [*lab.processes("ansible-playbook"), *brokers]
-                    usage.controller_mb = max(usage.controller_mb, shares(ours))
+                    usage.controller_mb = max(usage.controller_mb, pss_megabytes(ours))
             time.sleep(0.1)
-        usage.wall, usage.cpu = time.monotonic() - start, cpu_seconds(lab) - cpu
+        usage.wall, usage.cpu = time.monotonic() - start, cpu_seconds(lab.cgroup) - cpu
         process.finish(0).check()
         lab.wait_until_clean(60)
     assert 0 < usage.broker_mb < BROKER_MB, usage

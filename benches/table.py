@@ -1,11 +1,10 @@
 """The benchmark's results as Markdown."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
 from .measure import Sample
-
-BASELINE = "mitogen"
 
 
 @dataclass
@@ -19,19 +18,31 @@ class Cell:
     def wall(self) -> float:
         return median(sample.wall for sample in self.samples)
 
-    def __str__(self) -> str:
-        return self.failure or f"{self.wall:.2f} ({median(sample.cpu for sample in self.samples):.1f})"
+    def figures(self) -> list[str]:
+        if self.failure:
+            return [self.failure, "", "", ""]
+        cpu = median(sample.cpu for sample in self.samples)
+        # Sampling can only miss a peak, so the highest is the nearest.
+        megabytes = max(sample.megabytes for sample in self.samples)
+        worst = min(self.samples, key=lambda sample: sample.fast_calls - sample.calls)
+        # Rounded down, so that 100% means all.
+        share = f"{100 * worst.fast_calls // worst.calls}% of {worst.calls}" if worst.calls else ""
+        return [f"{self.wall:.2f}", f"{cpu:.1f}", f"{megabytes:.0f}", share]
 
 
-def table(results: dict[str, dict[str, Cell]], engines: list[str]) -> str:
-    compared = [engine for engine in engines if engine != BASELINE and BASELINE in engines]
-    lines = [["Workload", *engines, *(f"{engine}, times as fast as {BASELINE}" for engine in compared)]]
-    lines.append(["---", *["---:"] * (len(lines[0]) - 1)])
+def table(results: dict[str, dict[str, Cell]], baselines: Sequence[str]) -> str:
+    """A line for each workload and engine. A baseline that ran nowhere gets no column."""
+    baselines = [engine for engine in baselines if any(engine in cells for cells in results.values())]
+    numbers = ["Wall s", "CPU s", "Peak MB", "Fast path", *(f"Times {engine}" for engine in baselines)]
+    lines = [["Workload", "Engine", *numbers], ["---", "---", *["---:"] * len(numbers)]]
     for title, cells in results.items():
-        ratios = [ratio(cells[BASELINE], cells[engine]) for engine in compared]
-        lines.append([title, *(str(cells[engine]) for engine in engines), *ratios])
+        for index, (engine, cell) in enumerate(cells.items()):
+            ratios = [ratio(cells.get(baseline), cell) for baseline in baselines]
+            lines.append(["" if index else title, engine, *cell.figures(), *ratios])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def ratio(baseline: Cell, cell: Cell) -> str:
-    return "" if baseline.failure or cell.failure else f"{baseline.wall / cell.wall:.2f}"
+def ratio(baseline: Cell | None, cell: Cell) -> str:
+    if baseline is None or baseline is cell or baseline.failure or cell.failure:
+        return ""
+    return f"{baseline.wall / cell.wall:.2f}"

@@ -3,13 +3,23 @@
 import json
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
 from conformance import __main__ as command
 from conformance.report import complaints
 from conformance.trial import Trial
-from harness import ROOT, Call, Result, wait_for
+from harness import ROOT, Call, Lab, Result, wait_for
+
+sys.path.append(str(ROOT))
+
+from benches import bench
+from benches.measure import Job, Sample, measure
+from benches.rows import ROWS
+from benches.setups import Setup
+from benches.stage import Stage
+from benches.table import Cell, table
 
 
 def module(fast, reason=None):
@@ -118,3 +128,85 @@ def test_a_quick_conformance_run_shows_no_old_failure_of_stock(tmp_path, monkeyp
     monkeypatch.setattr("sys.argv", ["conformance", "ping", "--quick", "--core", "2.19"])
     command.main()
     assert (stock.verdict, ours.verdict) == ("", "pass")
+
+
+def test_attach_reaches_containers_and_hosts(play, tmp_path):
+    playbook = """
+        - hosts: infra1, infra2-svc1
+          gather_facts: false
+          tasks:
+            - copy: {content: "{{ inventory_hostname }}", dest: /tmp/attached}
+            - fetch: {src: /tmp/attached, dest: "{{ back }}/{{ inventory_hostname }}", flat: true}
+            - shell: rm /tmp/attached; hostname
+              register: own
+              failed_when: own.stdout != inventory_hostname
+            - command: id -un
+              become: true
+              become_user: app
+              delegate_to: infra1-svc2
+              register: user
+              failed_when: user.stdout != 'app'
+    """
+    play(playbook, "-e", f"back={tmp_path}/back", mode="attach")
+    fetched = {path.name: path.read_text() for path in (tmp_path / "back").iterdir()}
+    assert fetched == {"infra1": "infra1", "infra2-svc1": "infra2-svc1"}
+
+
+def test_measure_counts_the_controller_and_not_the_targets(lab, tmp_path):
+    burn = "import time\nheld = b'x' * 400_000_000\nwhile time.process_time() < 5:\n    pass\n"
+
+    def burning_on(host):
+        task = {"command": {"cmd": "/usr/bin/python3", "stdin": burn}}
+        (tmp_path / "burn.yml").write_text(json.dumps([{"hosts": host, "gather_facts": False, "tasks": [task]}]))
+        return measure(lab, Job(tmp_path / "burn.yml", [], "stock", "2.19", {}))
+
+    here, there = burning_on("localhost"), burning_on("infra1")
+    assert there.cpu < here.cpu - 2.5 and here.cpu > 5
+    assert 0 < there.megabytes < 400 < here.megabytes
+    assert (here.changed, there.changed) == (1, 1)
+
+
+def test_the_table_has_medians_peaks_and_ratios():
+    ours = Cell([Sample(1, 4, 100, 0, 200, 200), Sample(2, 5, 300, 0, 200, 199), Sample(9, 9, 200, 0, 200, 200)])
+    results = {
+        "a": {"hopstack": ours, "stock": Cell([Sample(8, 7, 50)]), "mitogen": Cell(failure="does not run")},
+        "b": {"hopstack": Cell([Sample(1, 1, 1)], "fell back"), "mitogen": Cell([Sample(3, 2, 1)])},
+    }
+    assert table(results, ["stock", "mitogen", "absent"]).splitlines() == [
+        "| Workload | Engine | Wall s | CPU s | Peak MB | Fast path | Times stock | Times mitogen |",
+        "| --- | --- | ---: | ---: | ---: | ---: | ---: | ---: |",
+        "| a | hopstack | 2.00 | 5.0 | 300 | 99% of 200 | 4.00 |  |",
+        "|  | stock | 8.00 | 7.0 | 50 |  |  |  |",
+        "|  | mitogen | does not run |  |  |  |  |  |",
+        "| b | hopstack | fell back |  |  |  |  |  |",
+        "|  | mitogen | 3.00 | 2.0 | 1 |  |  |  |",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("engine", "error", "failed"),
+    [
+        ("mitogen", "exit status 2, not 0\noutput", False),
+        ("mitogen", "3 changes, not 0", True),
+        ("stock", "exit status 2, not 0\noutput", True),
+        ("hopstack", "fell back:\nreason", True),
+    ],
+)
+def test_the_benchmark_fails_unless_it_is_mitogen_that_does_not_run(engine, error, failed):
+    assert bench.has_failed({"a": {engine: Cell(failure=bench.verdict(engine, AssertionError(error)))}}) == failed
+
+
+@pytest.mark.parametrize(("changes", "runs"), [(0, 2), (1, 3)])
+def test_a_site_is_converged_again_only_if_the_other_inventory_changed_it(monkeypatch, changes, runs):
+    inventories = []
+
+    def converging(_lab, job, *_args, **_options):
+        inventories.append(Path(job.env["ANSIBLE_CACHE_PLUGIN_CONNECTION"]).name)
+        return Sample(1, 1, 1, changes)
+
+    monkeypatch.setattr("benches.stage.measure", converging)
+    monkeypatch.setattr(Lab, "has_containers", lambda _: True)
+    stage = Stage(Lab(), ROWS["cloud"], "2.19", Setup())
+    for engine in ("hopstack", "stock", "mitogen", "mitogen", "stock"):
+        stage.converge(engine)
+    assert inventories == ["inventory", "inventory-mitogen", "inventory"][:runs]

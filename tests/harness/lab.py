@@ -23,6 +23,7 @@ class Lab:
         self.inventory = self.dir / "inventory.ini"
         self.key = self.dir / "key"
         self.home = self.dir / "home"
+        self.cgroup = next(Path("/sys/fs/cgroup").glob("unified"), Path("/sys/fs/cgroup")) / self.name
 
     def argv(self, *args: object) -> list[str]:
         """The command line of `lab ARGS` for this lab."""
@@ -30,6 +31,13 @@ class Lab:
 
     def is_up(self) -> bool:
         return self.inventory.exists() and Path("/run/netns", self.name).exists()
+
+    def hosts(self) -> list[str]:
+        return sorted(path.name for path in self.files("hosts/*"))
+
+    def has_containers(self) -> bool:
+        """On its hosts, and so in its inventory."""
+        return bool(self.files("hosts/*/lxc/*"))
 
     def up(self, hosts: int = 2, containers: int = 3, share: tuple[Path, ...] = ()) -> None:
         env = {**os.environ, "LAB_SHARE": ":".join(map(str, share))}

@@ -59,12 +59,15 @@ class Run(subprocess.Popen):
     def calls(self) -> list[Call]:
         return read_calls(self.dir / "calls.jsonl")
 
-    def finish(self, timeout: float = 120) -> Result:
+    def ends_within(self, timeout: float) -> bool:
         # Popen.wait(timeout) polls, which would add up to 50 ms to the benchmark's figures.
         if self.poll() is None:
             with open(os.pidfd_open(self.pid), "rb") as process:
                 select.select([process], [], [], timeout)
-        if self.poll() is None:
+        return self.poll() is not None
+
+    def finish(self, timeout: float = 120) -> Result:
+        if not self.ends_within(timeout):
             self.stop()
             raise AssertionError(f"still running after {timeout} s\n{self.output}")
         return Result(self.mode, self.returncode, self.output, self.calls)
@@ -83,7 +86,7 @@ class Player:
         self.lab = lab
         self.runs: list[Run] = []
 
-    def start(
+    def command(
         self,
         playbook: Path | str,
         *args: object,
@@ -91,8 +94,11 @@ class Player:
         inventory: Path | str | None = None,
         env: Mapping[str, object] | None = None,
         core: str = "2.19",
-    ) -> Run:
-        """`mode` is an engine of tests/lab/play. A playbook or inventory with a newline is text, not a path."""
+    ) -> tuple[list[str], dict[str, str], Path]:
+        """The arguments, the environment and the new directory of a run.
+
+        `mode` is an engine of tests/lab/play. A playbook or inventory with a newline is text, not a path.
+        """
         (self.lab.dir / "runs").mkdir(exist_ok=True)
         directory = Path(tempfile.mkdtemp(prefix="", dir=self.lab.dir / "runs"))
         directory.chmod(0o755)
@@ -114,7 +120,12 @@ class Player:
         # A shell's background job ignores SIGINT, and 2.18 sets no handler of its own.
         argv = ["env", "--default-signal=INT", SCRIPTS / "play", mode, _as_file(playbook, directory / "playbook.yml")]
         argv += args
-        run = Run(list(map(str, argv)), {name: str(value) for name, value in settings.items()}, mode, directory)
+        return list(map(str, argv)), {name: str(value) for name, value in settings.items()}, directory
+
+    def start(self, playbook: Path | str, *args: object, mode: str = "hopstack", **options) -> Run:
+        """Takes what `command` takes."""
+        argv, env, directory = self.command(playbook, *args, mode=mode, **options)
+        run = Run(argv, env, mode, directory)
         self.runs.append(run)
         return run
 
