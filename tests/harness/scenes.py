@@ -27,12 +27,13 @@ LANDS = """
 # More tasks for LANDS: every byte value, there and back.
 TRANSFERS = """
     - copy: {src: "{{ blob }}", dest: "~/blob-{{ inventory_hostname }}"}
+      register: sent
     - fetch: {src: "~/blob-{{ inventory_hostname }}", dest: "{{ playbook_dir }}/{{ inventory_hostname }}", flat: true}
       register: back
       failed_when: back.checksum != blob_sum
-    - raw: rm ~/blob-{{ inventory_hostname }} && echo $(id -un)@$(hostname)
+    - raw: rm {{ sent.dest }} && echo $(id -un)@$(hostname)
       register: got
-      failed_when: got.rc != 0 or got.stdout_lines[-1] != want
+      failed_when: got.rc != 0 or got.stdout.split()[-1] != want
 """
 
 
