@@ -5,8 +5,12 @@
 # ANSIBLE_GATHERING=smart, ANSIBLE_INJECT_FACT_VARS=false and a warm jsonfile fact cache.
 #
 # Its costs are calibrated against OpenStack-Ansible's. Do not tune it: a change makes earlier figures incomparable.
-- name: Learn about the site
-  hosts: all
+- name: Learn about the machines
+  hosts: hosts
+  gather_subset: [hardware, network]
+
+- name: Learn about the containers
+  hosts: all_containers
   gather_subset: ["!all", min]
 
 - name: Prepare the machines

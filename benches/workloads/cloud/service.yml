@@ -23,7 +23,6 @@
 - name: Install the service
   hosts: "{{ tier }}"
   gather_facts: false
-  serial: [1, 100%]
   environment: "{{ site_environment }}"
   pre_tasks:
     - name: Choose the versions
@@ -36,7 +35,7 @@
         tasks_from: member
       vars:
         balancer_member_state: drain
-      when: groups[tier] | length > 1
+      when: groups['balancer'] | length > 0
     - name: Prepare the container
       ansible.builtin.include_role:
         name: guest
@@ -54,4 +53,4 @@
         tasks_from: member
       vars:
         balancer_member_state: ready
-      when: groups[tier] | length > 1
+      when: groups['balancer'] | length > 0

@@ -1,2 +1,2 @@
-guest_features: [autostart, shared_logs]
+guest_features: [shared_logs]
 guest_weight: "{{ 200 if 'backing' in group_names else 100 }}"

@@ -80,6 +80,48 @@ api_region: "{{ site_region }}"
 api_endpoints: "{{ tier_urls | dict2items(key_name='interface', value_name='url') }}"
 api_registrar: "{{ site_toolbox }}"
 
+api_limits_body_bytes: "{{ 112 * 1024 }}"
+api_limits_header_bytes: 16384
+api_limits_requests_per_minute: 600
+api_limits_burst: "{{ api_limits_requests_per_minute // 10 }}"
+api_limits_clients: 1000
+api_limits_idle_seconds: 900
+
+api_logging_level: "{{ 'debug' if api_verbose else 'info' }}"
+api_logging_journal: true
+api_logging_json: "{{ site_remote_logs }}"
+api_logging_facility: local0
+api_logging_keep_days: 14
+api_logging_rotate_megabytes: 100
+
+api_retries_count: "{{ site_retries }}"
+api_retries_pause: 1
+api_retries_longest_pause: 30
+api_retries_backoff: 2
+api_retries_on_deadlock: true
+api_retries_on_disconnect: true
+
+api_health_path: /health
+api_health_detailed: false
+api_health_disable_file: "{{ api_home }}/disabled"
+api_health_report_seconds: 10
+api_health_down_seconds: 60
+api_health_allow_proxied: false
+
+api_quotas_enforced: true
+api_quotas_driver: database
+api_quotas_items: 1000
+api_quotas_gigabytes: 500
+api_quotas_reservation_seconds: 86400
+api_quotas_recheck: true
+
+api_audit_enabled: false
+api_audit_format: json
+api_audit_topic: audit
+api_audit_ignored_methods: GET,HEAD
+api_audit_keep_days: "{{ api_logging_keep_days }}"
+api_audit_sign: false
+
 api_records:
   - host: "{{ api_db_admin_host }}"
     kind: databases

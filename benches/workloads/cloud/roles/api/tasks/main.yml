@@ -21,7 +21,7 @@
     name: certificates
   vars:
     certificates_wanted: "{{ api_certificates }}"
-  when: api_tls | bool or api_is_leader
+  when: api_tls | bool
 
 - name: Configure
   ansible.builtin.import_tasks: configure.yml

@@ -8,7 +8,3 @@ cache_threads: "{{ [site_cpus | int, 4] | min }}"
 cache_open_files: "{{ cache_clients | int + 128 }}"
 cache_verbose: "{{ site_verbose }}"
 cache_file: "{{ site_etc }}/cache.conf"
-cache_units:
-  - name: cloud-cache
-    command: "/usr/bin/cache --config {{ cache_file }}"
-    limits: {NOFILE: "{{ cache_open_files }}"}

@@ -15,9 +15,3 @@
     state: directory
     mode: "0750"
   when: cache_verbose | bool
-
-- name: Define the cache's units
-  ansible.builtin.include_role:
-    name: units
-  vars:
-    units_wanted: "{{ cache_units }}"

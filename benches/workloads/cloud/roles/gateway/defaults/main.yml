@@ -1,9 +1,6 @@
 gateway_apps: {}
 gateway_etc: "{{ site_etc }}/gateway"
-gateway_own_runtime: "{{ versions_from_archive }}"
-gateway_dir: "{{ versions_root }}/gateway"
-gateway_program: "{{ (gateway_dir ~ '/bin') if gateway_own_runtime else '/usr/bin' }}/gateway"
-gateway_requirements: [gateway, setproctitle]
+gateway_program: "{{ (versions_root ~ '/bin') if versions_from_archive else '/usr/bin' }}/gateway"
 gateway_backlog: 128
 gateway_buffer: 65535
 gateway_request_wait: 600

@@ -1,11 +1,3 @@
-- name: Install the gateway
-  ansible.builtin.include_role:
-    name: runtime
-  vars:
-    runtime_name: gateway
-    runtime_requirements: "{{ gateway_requirements }}"
-  when: gateway_own_runtime | bool
-
 - name: Make the gateway's directory
   ansible.builtin.file:
     path: "{{ gateway_etc }}"

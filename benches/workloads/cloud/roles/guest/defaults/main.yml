@@ -4,10 +4,8 @@ guest_shares:
   - {source: "{{ site_log }}/{{ inventory_hostname }}", target: "{{ site_log }}"}
 guest_more_shares: []
 guest_options:
-  address: "{{ site_address }}"
-  gateway: "{{ hostvars[guest_machine].site_address }}"
+  address: "{{ site_address }} via {{ hostvars[guest_machine].site_address }}"
   weight: "{{ guest_weight }}"
-  autostart: "{{ ('autostart' in guest_features) | int }}"
 guest_retired_options: []
 guest_may_restart: false
 guest_start_wait: 60

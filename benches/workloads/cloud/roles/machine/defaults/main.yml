@@ -1,5 +1,5 @@
 machine_etc: "{{ site_etc }}/machine"
-machine_directories: ["{{ machine_etc }}", "{{ machine_etc }}/tuning", "{{ site_etc }}/guests", "{{ site_log }}", "{{ site_run }}"]
+machine_directories: ["{{ machine_etc }}", "{{ site_run }}"]
 machine_packages: "{{ os_base_packages + machine_more_packages }}"
 machine_more_packages: []
 machine_unwanted_packages: []
@@ -19,7 +19,7 @@ machine_connections: 262144
 machine_open_files: 65536
 machine_ipv6: false
 machine_tuning:
-  - {name: fs.file-max, value: "{{ machine_open_files * 16 }}"}
+  - {name: fs.file-max, value: "{{ machine_open_files * 16 }}", wanted: "{{ 'compute' in group_names }}"}
   - {name: net.core.somaxconn, value: "{{ machine_connections // 64 }}"}
   - {name: net.ipv4.neigh.default.gc_thresh2, value: "{{ machine_neighbours }}"}
   - {name: net.ipv4.neigh.default.gc_thresh3, value: "{{ machine_neighbours * 2 }}"}
@@ -39,16 +39,11 @@ machine_name_lines: >-
   {%- set _ = lines.append([hostvars[name].site_address, name ~ '.' ~ site_domain, hostvars[name].ansible_facts.hostname] | join(' ')) %}
   {%- endfor %}{{ lines | join('\n') }}
 machine_resolvers: "{{ groups['resolvers'] | map('extract', hostvars, 'site_address') | list }}"
-machine_journal_size: 2G
 machine_release:
   name: "{{ site_name }}"
   release: "{{ versions_tag }}"
   branch: "{{ versions_branch }}"
   platform: "{{ site_platform }}"
   contact: "{{ site_owner }}"
-machine_units:
-  - name: cloud-firewall
-    command: "/usr/sbin/nft -f {{ machine_etc }}/firewall"
-    kind: oneshot
 machine_certificates:
   - {name: "{{ inventory_hostname }}", names: ["{{ site_fqdn }}", "{{ site_address }}"], owner: root}

@@ -19,7 +19,7 @@
 
 - name: List kernel settings
   ansible.builtin.lineinfile:
-    path: "{{ machine_etc }}/tuning/kernel.conf"
+    path: "{{ machine_etc }}/kernel.conf"
     regexp: "^{{ item.name | regex_escape }} ="
     line: "{{ item.name }} = {{ item.value }}"
     create: true

@@ -64,20 +64,8 @@
     mode: "0600"
   loop: "{{ machine_operator_keys }}"
 
-- name: Limit the journal
-  ansible.builtin.copy:
-    content: "[Journal]\nSystemMaxUse={{ machine_journal_size }}\nForwardToSyslog={{ site_remote_logs }}\n"
-    dest: "{{ machine_etc }}/journal.conf"
-    mode: "0644"
-
 - name: Issue the machine's certificates
   ansible.builtin.include_role:
     name: certificates
   vars:
     certificates_wanted: "{{ machine_certificates }}"
-
-- name: Define the machine's units
-  ansible.builtin.include_role:
-    name: units
-  vars:
-    units_wanted: "{{ machine_units }}"

@@ -2,7 +2,7 @@ runtime_name: runtime
 runtime_dir: "{{ versions_root }}/{{ runtime_name }}"
 runtime_python: "{{ versions_python }}"
 runtime_requirements: []
-runtime_base_requirements: [pip, wheel]
+runtime_base_requirements: [pip]
 runtime_all_requirements: "{{ (runtime_base_requirements + runtime_requirements) | unique | sort }}"
 runtime_pins: "{{ versions_pins }}"
 runtime_index: "{{ mirror_url }}/simple"

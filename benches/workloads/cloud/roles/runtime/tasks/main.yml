@@ -23,8 +23,8 @@
 
 - name: Create the runtime
   ansible.builtin.command:
-    cmd: "{{ runtime_python }} -m venv --without-pip {{ runtime_dir }}"
-    creates: "{{ runtime_dir }}/pyvenv.cfg"
+    cmd: "{{ runtime_python }} -m venv {{ runtime_dir }}"
+    creates: "{{ runtime_dir }}/bin/pip"
 
 - name: Write the runtime's lists
   ansible.builtin.copy:
@@ -35,9 +35,13 @@
     - {name: requirements, lines: "{{ runtime_all_requirements }}"}
     - {name: options, lines: "{{ runtime_options }}"}
 
-- name: List what the runtime holds
-  ansible.builtin.command:
-    argv: ["{{ runtime_dir }}/bin/python", -c, "import importlib.metadata as m; print(*sorted(d.name for d in m.distributions()))"]
+- name: Install the base requirements
+  ansible.builtin.command: "{{ runtime_dir }}/bin/pip install --no-index {{ runtime_base_requirements | join(' ') }}"
+  register: runtime_installed
+  changed_when: "'Successfully installed' in runtime_installed.stdout"
+
+- name: Check the runtime
+  ansible.builtin.command: "{{ runtime_dir }}/bin/pip check"
   changed_when: false
 
 - name: Link the system's libraries

@@ -1,9 +1,8 @@
-- name: Make the units' directories
+- name: Make the units' directory
   ansible.builtin.file:
-    path: "{{ item }}"
+    path: "{{ units_dir }}"
     state: directory
     mode: "0755"
-  loop: ["{{ units_dir }}", "{{ units_run_dir }}"]
 
 - name: Make the directories for overrides
   ansible.builtin.file:

@@ -10,11 +10,3 @@
     enabled: "{{ unit.enabled | default(true) }}"
     state: started
   when: units_live | bool
-
-- name: Start the timer of {{ unit.name }}
-  ansible.builtin.systemd_service:
-    name: "{{ unit.name }}.timer"
-    state: started
-  when:
-    - unit.calendar is defined
-    - units_live | bool
