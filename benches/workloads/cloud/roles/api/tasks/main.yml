@@ -34,18 +34,19 @@
     label: "{{ record.kind }}"
   when: api_is_leader
 
-- name: Define the service's units
-  ansible.builtin.import_role:
-    name: units
-  vars:
-    units_wanted: "{{ api_units }}"
-    units_user: "{{ api_user }}"
-    units_slice: "{{ api_name }}"
-
 - name: Serve the API
   ansible.builtin.import_role:
     name: gateway
   vars:
+    gateway_apps: "{{ api_web_programs }}"
+
+- name: Define the service's units
+  ansible.builtin.include_role:
+    name: units
+  vars:
+    units_wanted: "{{ api_units + gateway_units }}"
+    units_user: "{{ api_user }}"
+    units_slice: "{{ api_name }}"
     gateway_apps: "{{ api_web_programs }}"
 
 - name: Apply the changes

@@ -11,10 +11,3 @@
         mode: "0600"
       loop: "{{ record.entries }}"
       no_log: "{{ not api_verbose }}"
-
-    - name: Remove retired {{ record.kind }}
-      ansible.builtin.lineinfile:
-        path: "{{ site_lib }}/{{ record.kind }}"
-        line: "{{ item }}"
-        state: absent
-      loop: "{{ record.retired | default([]) }}"

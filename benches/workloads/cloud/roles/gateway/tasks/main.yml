@@ -12,9 +12,3 @@
   loop: "{{ gateway_apps | dict2items }}"
   loop_control:
     label: "{{ item.key }}"
-
-- name: Define the gateway's units
-  ansible.builtin.include_role:
-    name: units
-  vars:
-    units_wanted: "{{ gateway_units }}"

@@ -6,6 +6,5 @@ guest_more_shares: []
 guest_options:
   address: "{{ site_address }} via {{ hostvars[guest_machine].site_address }}"
   weight: "{{ guest_weight }}"
-guest_retired_options: []
 guest_may_restart: false
 guest_start_wait: 60

@@ -23,13 +23,6 @@
       loop: "{{ guest_options | dict2items }}"
       register: guest_configured
 
-    - name: Drop retired options
-      ansible.builtin.lineinfile:
-        path: "{{ guest_record }}"
-        regexp: "^{{ item }} ="
-        state: absent
-      loop: "{{ guest_retired_options }}"
-
     - name: Ask for the container's state
       ansible.builtin.command: lxc-info --state --name {{ inventory_hostname }}
       register: guest_state

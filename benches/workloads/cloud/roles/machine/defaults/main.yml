@@ -30,7 +30,6 @@ machine_drivers:
   - {name: kvm, wanted: "{{ 'compute' in group_names }}"}
   - {name: openvswitch, wanted: "{{ 'network' in group_names }}"}
   - {name: iscsi_tcp, wanted: "{{ group_names | intersect(['compute', 'volumes']) | length > 0 }}"}
-machine_operator_keys: []
 machine_repositories: []
 machine_names: "{{ machine_etc }}/names"
 machine_name_lines: >-
@@ -45,5 +44,3 @@ machine_release:
   branch: "{{ versions_branch }}"
   platform: "{{ site_platform }}"
   contact: "{{ site_owner }}"
-machine_certificates:
-  - {name: "{{ inventory_hostname }}", names: ["{{ site_fqdn }}", "{{ site_address }}"], owner: root}

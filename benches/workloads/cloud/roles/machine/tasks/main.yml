@@ -55,17 +55,3 @@
 
 - name: Name the site's hosts
   ansible.builtin.include_tasks: names.yml
-
-- name: Admit operators
-  ansible.builtin.lineinfile:
-    path: "{{ machine_etc }}/operators"
-    line: "{{ item }}"
-    create: true
-    mode: "0600"
-  loop: "{{ machine_operator_keys }}"
-
-- name: Issue the machine's certificates
-  ansible.builtin.include_role:
-    name: certificates
-  vars:
-    certificates_wanted: "{{ machine_certificates }}"

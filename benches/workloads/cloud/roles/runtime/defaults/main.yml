@@ -14,6 +14,5 @@ runtime_prebuilt: "{{ runtime_builder != inventory_hostname }}"
 runtime_build_dir: "{{ site_lib }}/wheels/{{ versions_tag }}"
 runtime_build_list: "{{ runtime_build_dir }}/{{ runtime_name }}.txt"
 runtime_rebuild: false
-runtime_build_packages: []
-runtime_links: []
+runtime_build_packages: [python3-venv, xz-utils]
 runtime_notes: {}

@@ -5,7 +5,6 @@
       ansible.builtin.package:
         name: "{{ runtime_build_packages }}"
         state: "{{ site_package_state }}"
-      when: runtime_build_packages | length > 0
 
     - name: Remove the old wheels
       ansible.builtin.file:
@@ -32,19 +31,5 @@
       register: runtime_built
 
     - name: Build what is listed
+      ansible.builtin.command: cp {{ runtime_build_list }} {{ runtime_build_list }}.built
       when: runtime_listed is changed or not runtime_built.stat.exists
-      block:
-        - name: Run the build
-          ansible.builtin.command: cp {{ runtime_build_list }} {{ runtime_build_list }}.built
-
-        - name: Find the build's leavings
-          ansible.builtin.find:
-            paths: "{{ runtime_build_dir }}"
-            patterns: "*.part"
-          register: runtime_leavings
-
-        - name: Remove the build's leavings
-          ansible.builtin.file:
-            path: "{{ item.path }}"
-            state: absent
-          loop: "{{ runtime_leavings.files | default([]) }}"

@@ -44,13 +44,6 @@
   ansible.builtin.command: "{{ runtime_dir }}/bin/pip check"
   changed_when: false
 
-- name: Link the system's libraries
-  ansible.builtin.file:
-    src: "{{ item }}"
-    dest: "{{ runtime_dir }}/lib/{{ item | basename }}"
-    state: link
-  loop: "{{ runtime_links }}"
-
 - name: Note the runtime's version
   ansible.builtin.lineinfile:
     path: "{{ runtime_dir }}/notes"

@@ -33,15 +33,6 @@
   loop_control: *unit
   when: unit.calendar is defined
 
-- name: Write the sockets
-  ansible.builtin.copy:
-    content: "[Socket]\nListenStream={{ unit.socket }}\n"
-    dest: "{{ units_dir }}/{{ unit.name }}.socket"
-    mode: "0644"
-  loop: "{{ units_wanted }}"
-  loop_control: *unit
-  when: unit.socket is defined
-
 - name: Reload systemd
   ansible.builtin.systemd_service:
     daemon_reload: true

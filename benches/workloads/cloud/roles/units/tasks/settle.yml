@@ -1,9 +1,3 @@
-- name: Check the journal for {{ unit.name }}
-  ansible.builtin.systemd_service:
-    name: systemd-journald
-    state: started
-  when: unit.kind | default(units_kind) != 'oneshot'
-
 - name: Start {{ unit.name }}
   ansible.builtin.systemd_service:
     name: "{{ unit.name }}"
