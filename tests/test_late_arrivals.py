@@ -22,7 +22,7 @@ def test_a_worker_finds_a_module_that_a_task_has_written(play, tmp_path, core):
         "late.yml": "[late: ]",
     }
     result = play(write(tmp_path, files), "-vvv", inventory=LOCAL, core=core)
-    assert '"word": "found"' in result.output and counts(result) == (3, 1)
+    assert '"word": "found"' in result.output and counts(result) == (3, 2)
 
 
 GUARDED = """
@@ -60,7 +60,7 @@ def test_a_plugin_finds_a_library_that_a_task_has_installed(play, tmp_path, user
             """,
     }
     for mode in ("stock", "transport", "hopstack"):
-        env = {"PYTHONPATH": tmp_path / mode / "lib", "PYTHONDONTWRITEBYTECODE": 1}
+        env = {"PYTHONPATH": tmp_path / mode / "lib", "PYTHONDONTWRITEBYTECODE": 1, "HOPSTACK_SAFE_PLUGINS": "says"}
         result = play(write(tmp_path / mode, files), "-vvv", inventory=local(mode), mode=mode, env=env, core=core)
     assert counts(result) == (4, 2)
 
@@ -91,7 +91,7 @@ def test_what_is_loaded_ahead_hides_nothing_that_a_task_adds(play, tmp_path, cor
             """,
     }
     for mode in ("stock", "hopstack"):
-        env = {"PYTHONPATH": tmp_path / mode / "lib", "PYTHONDONTWRITEBYTECODE": 1}
+        env = {"PYTHONPATH": tmp_path / mode / "lib", "PYTHONDONTWRITEBYTECODE": 1, "HOPSTACK_SAFE_PLUGINS": "late"}
         result = play(write(tmp_path / mode, files), "-vvv", inventory=LOCAL, mode=mode, env=env, core=core)
     # The change to `lib` replaces the worker, with a fork of the process that has loaded `sh` ahead.
     assert counts(result) == (3, 2)
@@ -122,7 +122,7 @@ def test_ansibles_own_ssh_finds_an_sshpass_that_a_task_has_installed(lab, play, 
         programs.mkdir()
         for program in {path.name: path for path in Path("/usr").glob("*bin/*") if path.name != "sshpass"}.values():
             (programs / program.name).symlink_to(program)
-        env = {"PROGRAMS": programs, "PATH": f"{venv(core)}/bin:{programs}"}
+        env = {"PROGRAMS": programs, "PATH": f"{venv(core)}/bin:{programs}", "HOPSTACK_SAFE_PLUGINS": "exotic"}
         result = play(playbook, "-vvv", inventory=inventory, mode=mode, env=env, core=core, fallbacks="exotic")
         assert "you must install the sshpass program" in result.output
     assert counts(result) == (3, 1)
@@ -213,6 +213,7 @@ def test_a_worker_that_has_used_a_namespace_finds_a_collection_that_a_task_insta
     }
     for mode in ("stock", "hopstack"):
         env = {"ANSIBLE_COLLECTIONS_PATH": f"{tmp_path}/{mode}/user:{tmp_path}/{mode}/system"}
+        env["HOPSTACK_SAFE_PLUGINS"] = "acme.one.same"
         result = play(write(tmp_path / mode, files), "-vvv", inventory=LOCAL, mode=mode, env=env, core=core)
         assert '"version": 2' in result.output
     assert counts(result) == (4, 2)

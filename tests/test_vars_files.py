@@ -11,7 +11,7 @@ CHANGING = """
       gather_facts: false
       vars_files:
         - [first.yml, second.yml, third.yml]
-        - "{{ lookup('pipe', 'echo ' ~ inventory_hostname | d('-') ~ ' >>read; echo empty.yml') }}"
+        - "{{ inventory_hostname | d('-') | noted(playbook_dir) }}"
       tasks:
         - ping:
         - shell: rm read
@@ -25,6 +25,14 @@ CHANGING = """
           timeout: 100
         - debug: {msg: "{{ said.stdout }} then {{ word }}"}
     """
+NOTED = """
+    def noted(host, directory):
+        with open(f"{directory}/read", "a") as file:
+            print(host, file=file)
+        return "empty.yml"
+    class FilterModule:
+        filters = lambda self: {"noted": noted}
+    """
 CHANGES = {
     "rewritten": "echo 'word:' new >second.yml",
     "removed": "rm second.yml",
@@ -36,9 +44,10 @@ CHANGES = {
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_host_that_waits_for_a_fork_keeps_what_was_read_for_it(play, tmp_path, change, core):
     files = {"play.yml": CHANGING.replace("CHANGE", CHANGES[change]), "empty.yml": "{}"}
-    files |= {"second.yml": "word: old", "third.yml": "word: new"}
+    files |= {"second.yml": "word: old", "third.yml": "word: new", "filter_plugins/noted.py": NOTED}
+    env = {"HOPSTACK_SAFE_PLUGINS": "noted"}
     for mode in ("stock", "hopstack"):
-        result = play(write(tmp_path / mode, files), "-vvv", "-f1", inventory=LOCAL, mode=mode, core=core)
+        result = play(write(tmp_path / mode, files), "-vvv", "-f1", inventory=LOCAL, mode=mode, env=env, core=core)
         assert re.findall(r'"msg": "(.*) then new"', result.output) == ["old", "old", "new"]
     assert counts(result) == (10, 1)
 
@@ -77,7 +86,8 @@ def test_a_worker_unpickles_a_file_once_unless_it_holds_a_set(play, tmp_path, co
               gather_facts: false
               vars_files: [list.yml, set.yml]
               tasks:
-                - debug: {msg: "{{ 'words' | copies }} {{ 'marks' | copies }} {{ marks.add(inventory_hostname) | d }}"}
+                - debug: {msg: "{{ 'words' | copies }} {{ 'marks' | copies }}"}
+                - debug: {msg: "{{ marks.add(inventory_hostname) | d }}"}
                 - assert: {that: marks | length == 1}
             """,
         "filter_plugins/copies.py": """
@@ -93,7 +103,8 @@ def test_a_worker_unpickles_a_file_once_unless_it_holds_a_set(play, tmp_path, co
         "list.yml": "words: [a]",
         "set.yml": "marks: !<tag:yaml.org,2002:set> {a}",
     }
-    result = play(write(tmp_path, files), "-f1", inventory=LOCAL, core=core, modules=False)
+    env = {"HOPSTACK_SAFE_PLUGINS": "copies"}
+    result = play(write(tmp_path, files), "-f1", inventory=LOCAL, env=env, core=core, modules=False)
     assert re.findall(r'"msg": "(\d \d)', result.output) == ["1 1", "1 2", "1 3"]
 
 
@@ -103,20 +114,42 @@ def test_a_worker_says_why_it_cannot_read_the_variables(play, tmp_path, core):
         "play.yml": """
             - hosts: h1
               gather_facts: false
-              vars_files: ["{{ 'fine' if lookup('in_main') else 'broken' }}.yml"]
+              vars_files: ["{{ 'fine' if playbook_dir is in_main else 'broken' }}.yml"]
               tasks: [ping: ]
             """,
-        "lookup_plugins/in_main.py": """
+        "test_plugins/in_main.py": """
             import multiprocessing
-            from ansible.plugins.lookup import LookupBase
-            class LookupModule(LookupBase):
-                run = lambda self, terms, variables=None: [not multiprocessing.parent_process()]
+            class TestModule:
+                tests = lambda self: {"in_main": lambda _: not multiprocessing.parent_process()}
             """,
         "fine.yml": "{}",
         "broken.yml": "a: b: c",
     }
-    result = play(write(tmp_path, files), inventory=LOCAL, core=core, expect=None, modules=False)
+    env = {"HOPSTACK_SAFE_PLUGINS": "in_main"}
+    result = play(write(tmp_path, files), inventory=LOCAL, env=env, core=core, expect=None, modules=False)
     assert result.rc and "The variables of h1 cannot be read" in result.output
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+def test_a_lookup_in_a_files_name_runs_once_for_each_task(play, tmp_path, core):
+    files = {
+        "play.yml": """
+            - hosts: h1
+              gather_facts: false
+              vars_files: ["{{ lookup('pipe', 'echo >>runs; echo empty.yml') }}"]
+              tasks: [debug: , debug: ]
+            - hosts: h1
+              gather_facts: false
+              vars_files: ["{{ lookup('env', 'FILE') }}"]
+              tasks: [debug: , debug: ]
+            """,
+        "empty.yml": "{}",
+    }
+    for mode in ("stock", "hopstack"):
+        options = {"inventory": LOCAL, "mode": mode, "env": {"FILE": "empty.yml"}, "core": core, "modules": False}
+        result = play(write(tmp_path / mode, files), "-vvv", **options)
+    assert (tmp_path / "hopstack/runs").read_text() == (tmp_path / "stock/runs").read_text()
+    assert re.findall(r"pool: 2 jobs, (\d) forks", result.output) == ["2", "1"]
 
 
 @pytest.mark.parametrize("core", ["2.18", "2.19"])

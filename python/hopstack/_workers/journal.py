@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -15,7 +14,7 @@ from ansible.inventory.manager import InventoryManager
 from ansible.plugins.loader import get_all_plugin_loaders, vars_loader
 from ansible.vars.plugins import _prime_vars_loader
 
-from . import fact_cache, installed, shipping, vars_files, versions
+from . import fact_cache, installed, process_state, shipping, vars_files, versions
 from .patches import Patches
 from .safety import BUILTIN
 
@@ -55,6 +54,8 @@ class Journal:
         self._holdings = fact_cache.Holdings(variable_manager)
         self._vars_files = vars_files.Record(patches)
         self._ground = self._read_ground()
+        # The files that workers have imported, as they were then.
+        self.imported: set[tuple[str, installed.Stamp]] = set()
 
         def note(store: str, host: str, names: Iterable[str] = ()) -> None:
             self._changed[store, host].update(dict.fromkeys(names))
@@ -87,14 +88,17 @@ class Journal:
         # A callback may be importing one in the results thread, so each cache is copied in one step.
         imported = [list(plugin_loader._module_cache) for plugin_loader in self._plugin_loaders]
         plugins = [path for paths in imported for path in paths if not path.startswith(BUILTIN)]
-        environment = dict(os.environ._data)  # type: ignore[attr-defined]
+        on_disk = installed.state(), installed.plugins()
         basedir = self._loader.get_basedir()
-        return self._moves, directories, basedir, variables, plugins, environment, installed.state()
+        return self._moves, directories, basedir, variables, plugins, process_state.brief(), on_disk
 
     def ground_has_moved(self) -> bool:
         """Whether something has changed that no entry can express, so that every worker has to be replaced."""
         before, self._ground = self._ground, self._read_ground()
-        return before != self._ground
+        if before == self._ground and all(installed.stamp(path) == stamp for path, stamp in self.imported):
+            return False
+        self.imported.clear()
+        return True
 
     def take(self, lists: dict[str, list[Any]]) -> list[Entry]:
         """The entries since the last call. `lists` are sent when they differ from last time."""

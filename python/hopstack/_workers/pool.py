@@ -17,8 +17,9 @@ from typing import Any
 from ansible.plugins import strategy as strategy_module
 from ansible.utils.display import Display
 
-from . import safety, versions
+from . import safety, verdict, versions
 from .journal import Entry, Journal
+from .main_process import Marks
 from .patches import Patches
 from .worker import STRATEGY_VARIABLES, Disposable, Job, Reusable, twin
 
@@ -26,6 +27,7 @@ display = Display()
 
 # A worker keeps the changes to hosts that it never runs, so it is replaced after this many bytes of them.
 MAX_JOURNAL = 64 * 1024 * 1024
+MAX_UNSAFE_TASKS = 256
 # The longest that the main process sleeps when no result wakes it.
 IDLE_POLL = 0.1
 
@@ -106,7 +108,10 @@ class Pool:
         self._journal = Journal(patches, play, strategy._variable_manager, strategy._loader)
         self._workers: list[Worker] = []
         self._last_task: tuple[Any, Any, bytes] = (None, None, b"")
+        self._marks = Marks(patches, strategy._variable_manager)
+        # The actions, and the ids of the latest tasks, that have spent a worker.
         self._unsafe_actions: set[str] = set()
+        self._unsafe_tasks: deque[str] = deque(maxlen=MAX_UNSAFE_TASKS)
         self._unknown_cache = safety.unknown_fact_cache(strategy._variable_manager)
         self._jobs = self._forks = 0
         self._results = Results()
@@ -152,8 +157,16 @@ class Pool:
     def _prepare(self, slot: Slot, task: Any) -> bytes | None:
         """Brings the journal up to date and pickles the task. None means that the job needs a fork of its own."""
         self._collect()
+        on_task, on_process = self._marks.take()
+        if on_process:
+            self._retire_all()
+        if on_task:
+            display.vvv("hopstack forks for this task: the main process has rendered what a worker cannot")
+            return None
+        if slot.action in self._unsafe_actions or task._uuid in self._unsafe_tasks:
+            return None
         # The debugger can change the variables of a task that it runs again.
-        if slot.action in self._unsafe_actions or self._strategy.debugger_active or task.debugger:
+        if self._strategy.debugger_active or task.debugger:
             return None
         if versions.shapes_its_process(slot.arguments["task_vars"]):
             return None
@@ -194,12 +207,23 @@ class Pool:
         """Reads the verdicts of the workers that have finished a job, and forgets those that are ending."""
         for worker in self._workers:
             if worker.slot and worker.slot.has_result:
-                verdict = os.read(worker.pipe.fileno(), 1)
-                if verdict == safety.SPENT_BY_ACTION:
-                    self._unsafe_actions.add(worker.slot.action)
-                worker.is_retired |= verdict != safety.REUSABLE
+                worker.is_retired |= not self._is_reusable(worker, worker.slot)
                 worker.slot = None
         self._workers = [worker for worker in self._workers if worker.slot or not worker.is_retired]
+
+    def _is_reusable(self, worker: Worker, slot: Slot) -> bool:
+        try:
+            answer = os.read(worker.pipe.fileno(), 1)
+            if answer == verdict.WATCHFUL:
+                stamps = worker.pipe.recv()
+                self._journal.imported.update(() if worker.is_retired else stamps.items())
+        except (EOFError, OSError):
+            return False
+        if answer == verdict.SPENT_BY_ACTION:
+            self._unsafe_actions.add(slot.action)
+        elif answer == verdict.SPENT_BY_TASK:
+            self._unsafe_tasks.append(slot._task._uuid)
+        return answer in (verdict.REUSABLE, verdict.WATCHFUL)
 
     def _retire_all(self) -> None:
         for worker in self._workers:

@@ -6,11 +6,12 @@ import fnmatch
 import functools
 import os
 from collections.abc import Callable
+from types import BuiltinMethodType
 from typing import Any
 
 import ansible
-from ansible.plugins.loader import action_loader, connection_loader, lookup_loader, vars_loader
-from ansible.utils.display import Display
+from ansible.plugins import loader as loaders
+from jinja2.runtime import Context
 
 from hopstack._plugins import settings
 
@@ -18,10 +19,22 @@ from . import versions
 from .patches import Patches
 
 BUILTIN = os.path.dirname(ansible.__file__) + os.sep
-SAFE = ("hopstack.core.*", "openstack.config_template.config_template", "ansible.builtin.ssh", "ansible.builtin.local")
-
-# A worker's verdict on a job.
-REUSABLE, SPENT, SPENT_BY_ACTION = b"r", b"s", b"a"
+# These have been read. They keep nothing that a later call can see, and leave their process alone.
+SAFE = (
+    *("hopstack.core.*", "ansible.builtin.ssh", "ansible.builtin.local", "openstack.config_template.config_template"),
+    *(f"ansible.utils.{name}" for name in ("ipaddr", "ipmath", "ipsubnet", "ipv4", "ipv6", "ipwrap", "ip4_hex")),
+    *(f"ansible.utils.{name}" for name in ("nthhost", "next_nth_usable", "previous_nth_usable", "hwaddr", "macaddr")),
+    *(f"ansible.utils.{name}" for name in ("network_in_network", "network_in_usable")),
+    *(f"community.general.{name}" for name in ("dict_kv", "json_query", "lists_mergeby")),
+    *(f"openstack.osa.{name}" for name in ("deprecated", "rejectattr", "splitlines", "string_2_int")),
+)
+JINJA_LOADERS = (loaders.filter_loader, loaders.test_loader)
+# A task reaches any other kind of plugin through one of these.
+LOADERS = (
+    *JINJA_LOADERS,
+    *(loaders.action_loader, loaders.become_loader, loaders.connection_loader),
+    *(loaders.lookup_loader, loaders.shell_loader),
+)
 
 
 @functools.cache
@@ -32,7 +45,7 @@ def is_listed(name: str) -> bool:
 
 def unknown_vars_plugins() -> list[str]:
     """Ansible asks a vars plugin about a task's host in the main process. A reused worker would ask its own copy."""
-    names = vars_loader._plugin_instance_cache or ()
+    names = loaders.vars_loader._plugin_instance_cache or ()
     return [name for name in names if name != versions.VARS_PLUGIN and not is_listed(name)]
 
 
@@ -44,34 +57,37 @@ def unknown_fact_cache(variable_manager: Any) -> list[str]:
     return [] if is_safe else [name]
 
 
-class Safety:
-    def __init__(self) -> None:
-        self.verdict = REUSABLE
-        # These last as long as the worker.
-        patches = Patches()
-        for loader in (action_loader, connection_loader, lookup_loader):
-            patches.wrap(loader, "get_with_context", self._watch)
-        versions.watch_shared_variables(patches, self._spend)
+def _unless_safe(name: str, path: str) -> str | None:
+    # Other builtin connections, such as paramiko, keep their sockets in globals.
+    is_builtin = path.startswith(BUILTIN) and not path.startswith(f"{BUILTIN}plugins/connection")
+    return None if is_builtin or is_listed(name) else name
 
-    def _spend(self) -> None:
-        self.verdict = SPENT if self.verdict == REUSABLE else self.verdict
 
-    def _watch(self, load: Callable[..., Any]) -> Callable[..., Any]:
-        def get_with_context(name: str, *args: Any, **kwargs: Any) -> Any:
-            loaded = load(name, *args, **kwargs)
-            if loaded.object and not kwargs.get("class_only") and not self._is_safe(loaded.plugin_load_context):
-                unknown = loaded.plugin_load_context.resolved_fqcn
-                Display().vvv(f"hopstack does not reuse this worker: {unknown} is not in safe_plugins")
-                self._spend()
-                if "task" in kwargs:
-                    self.verdict = SPENT_BY_ACTION
-            return loaded
+def unknown_found(found: Any) -> str | None:
+    """The name of the plugin that a loader has found, unless that is safe."""
+    path = found.plugin_resolved_path
+    return _unless_safe(found.resolved_fqcn, path) if path else None
 
-        return get_with_context
 
-    def _is_safe(self, found: Any) -> bool:
-        path = found.plugin_resolved_path
-        # Other builtin connections, such as paramiko, keep their sockets in globals.
-        if path.startswith(BUILTIN) and not path.startswith(f"{BUILTIN}plugins/connection"):
-            return True
-        return is_listed(found.resolved_fqcn)
+def unknown_loaded(loader: Any, loaded: Any) -> str | None:
+    """The name of the plugin that a loader has given, unless that is safe."""
+    if not loaded.object:
+        return None
+    if loader in JINJA_LOADERS:
+        return _unless_safe(loaded.object.ansible_name, loaded.object._original_path)
+    return unknown_found(loaded.plugin_load_context)
+
+
+def watch_shared_values(patches: Patches, exposed: Callable[[], None]) -> None:
+    """A template gets a copy of a list or dictionary, but a set itself, which its methods can change."""
+
+    def wrapper(original: Callable[..., Any]) -> Callable[..., Any]:
+        def call(context: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if type(function) is BuiltinMethodType and isinstance(function.__self__, set):
+                exposed()
+            return original(context, function, *args, **kwargs)
+
+        return call
+
+    patches.wrap(Context, "call", wrapper)
+    versions.watch_shared_variables(patches, exposed)

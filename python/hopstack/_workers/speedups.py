@@ -57,7 +57,7 @@ def _prepare(patches: Patches) -> None:
         quick_exit.install()
     _preload()
     listings.forget_newer()
-    jinja_plugins.preload()
+    jinja_plugins.preload(patches)
 
 
 def _preload() -> None:

@@ -114,6 +114,15 @@ def watch_shared_variables(patches: Patches, exposed: Callable[[], None]) -> Non
         patches.after(AnsibleJ2Vars, "__getitem__", lambda _, name: exposed() if name == "vars" else None)
 
 
+def warning_context() -> Any:
+    """From 2.19 on, the class that collects a task's warnings for its result."""
+    if VERSION < (2, 19):
+        return None
+    from ansible.utils import display
+
+    return getattr(display, "_DeferredWarningContext", None) or display._display_utils.DeferredWarningContext
+
+
 def job_context(task: Any, variables: dict[str, Any], host: Any) -> contextlib.AbstractContextManager[Any]:
     """What `WorkerProcess.run` sets up around its one task."""
     if VERSION < (2, 19):

@@ -16,7 +16,7 @@ from ansible.utils.display import Display
 from hopstack import _core
 from hopstack._plugins import settings
 
-from . import safety, versions
+from . import verdict, versions
 from .journal import Entry
 from .replica import Replica
 
@@ -80,11 +80,11 @@ class Reusable(Disposable):
         for pipe in self.inherited:
             pipe.close()
         self._replica = Replica(self._variable_manager, self._loader, settings.value("caches"))
-        self._safety = safety.Safety()
+        self._judge = verdict.Judge()
         self._model_context = self._play_context
         self._send_result = self._final_q.send_task_result
         self._final_q.send_task_result = self._finish
-        while self._safety.verdict == safety.REUSABLE:
+        while self._judge.verdict == verdict.REUSABLE:
             try:
                 job = self.jobs.recv()
             except EOFError:
@@ -120,11 +120,17 @@ class Reusable(Disposable):
 
     def _finish(self, *args: Any, **kwargs: Any) -> None:
         """The verdict goes first, so that it is there once the main process has the result."""
+        stamps = self._judge.imports.unsent
         if not self._has_verdict:
             self._has_verdict = True
             # A timeout interrupts code anywhere.
             timeout = self._task.timeout
             if timeout and time.monotonic() - self._started >= (timeout if isinstance(timeout, int) else 1):
-                self._safety.verdict = safety.SPENT
-            os.write(self.jobs.fileno(), self._safety.verdict)
+                self._judge.spend("the task reached its timeout")
+            self._judge.end_job()
+            os.write(self.jobs.fileno(), max(self._judge.verdict, verdict.WATCHFUL * bool(stamps)))
         self._send_result(*args, **kwargs)
+        # These may not fit in the pipe, which the main process reads only after the result.
+        if stamps and self._judge.verdict == verdict.REUSABLE:
+            self.jobs.send(stamps)
+            stamps.clear()

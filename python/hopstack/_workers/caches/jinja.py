@@ -9,8 +9,8 @@ from operator import attrgetter
 from types import CodeType
 from typing import Any
 
-from ansible.plugins.loader import filter_loader, test_loader
 from jinja2 import nodes
+from jinja2.compiler import CodeGenerator
 from jinja2.environment import TemplateExpression
 
 from .. import versions
@@ -25,18 +25,36 @@ _syntax = attrgetter(
 )
 
 
+# Whether it is a filter and not a test, and its name.
+Plugin = tuple[bool, str]
+
+
+def _convention(environment: Any, plugin: Plugin) -> str | None:
+    """All that compiled code knows of a plugin: that it is there, and what it wants before its arguments."""
+    is_filter, name = plugin
+    try:
+        function = (environment.filters if is_filter else environment.tests)[name]
+    except Exception:
+        return None
+    return str(getattr(function, "jinja_pass_arg", ""))
+
+
 class _Cache(threading.local):
     """One for each thread, since a callback may render a template in the results thread."""
 
     def __init__(self, shared: SharedCache) -> None:
         self._shared = shared
-        self._codes: dict[tuple[Any, ...], CodeType | None] = {}
+        self._codes: dict[tuple[Any, ...], tuple[CodeType | None, dict[Plugin, str | None]]] = {}
+        self._plugins: set[Plugin] = set()
         self._last: CodeType | None = None
         self._folded = False
 
     def note_folding(self, *_: Any, **__: Any) -> None:
         """The compiler ran a filter on constants, as in `{{ 9 | random }}`. That is a rendered value."""
         self._folded = True
+
+    def note_plugin(self, _: Any, node: Any, frame: Any, is_filter: bool) -> None:
+        self._plugins.add((is_filter, str(node.name)))
 
     def _code(self, environment: Any, source: str, detail: object, compile_it: Callable[[], object]) -> CodeType | None:
         key = (
@@ -47,19 +65,24 @@ class _Cache(threading.local):
             _syntax(environment),
             tuple(environment.extensions),
             versions.escapes_backslashes(),
-            len(filter_loader._extra_dirs) + len(test_loader._extra_dirs),
         )
         if key not in self._codes:
 
             def compute() -> bytes:
-                self._folded = False
-                compile_it()
-                return marshal.dumps(None if self._folded else self._last)
+                outer, self._plugins, self._folded = self._plugins, set(), False
+                try:
+                    compile_it()
+                finally:
+                    plugins, self._plugins = self._plugins, outer
+                code = None if self._folded else self._last
+                return marshal.dumps((code, {plugin: _convention(environment, plugin) for plugin in plugins}))
 
             if len(self._codes) >= MAX_ENTRIES:
                 self._codes.clear()
             self._codes[key] = marshal.loads(self._shared.get(ascii(key).encode(), compute))
-        return self._codes[key]
+        code, conventions = self._codes[key]
+        # A task may have added or rewritten one.
+        return code if all(_convention(environment, plugin) == was for plugin, was in conventions.items()) else None
 
     def wrap_compile(self, original: Callable[..., Any]) -> Callable[..., Any]:
         def compile_now(*args: Any, **kwargs: Any) -> Any:
@@ -87,6 +110,7 @@ class _Cache(threading.local):
 def install(patches: Patches, shared: SharedCache) -> None:
     cache = _Cache(shared)
     patches.after(nodes._FilterTestCommon, "as_const", cache.note_folding)
+    patches.after(CodeGenerator, "_filter_test_common", cache.note_plugin)
     environment = versions.jinja_environment()
     patches.wrap(environment, "compile", cache.wrap_compile, "self", "source", "name", "filename")
     patches.wrap(environment, "compile_expression", cache.wrap_compile_expression, "self", "source")
