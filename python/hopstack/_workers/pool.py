@@ -10,6 +10,7 @@ import contextlib
 import multiprocessing
 import os
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -17,7 +18,7 @@ from typing import Any
 from ansible.plugins import strategy as strategy_module
 from ansible.utils.display import Display
 
-from . import safety, verdict, versions
+from . import failed_fork, safety, verdict, versions
 from .journal import Entry, Journal
 from .main_process import Marks
 from .patches import Patches
@@ -30,6 +31,8 @@ MAX_JOURNAL = 64 * 1024 * 1024
 MAX_UNSAFE_TASKS = 256
 # The longest that the main process sleeps when no result wakes it.
 IDLE_POLL = 0.1
+# The longest that it waits for a worker without a job to end.
+EXIT_WAIT = 5
 
 
 def _squashed(task: Any) -> Any:
@@ -107,6 +110,7 @@ class Pool:
         self._strategy, self._play = strategy, play
         self._journal = Journal(patches, play, strategy._variable_manager, strategy._loader)
         self._workers: list[Worker] = []
+        self._processes: weakref.WeakSet[Any] = weakref.WeakSet()
         self._last_task: tuple[Any, Any, bytes] = (None, None, b"")
         self._marks = Marks(patches, strategy._variable_manager)
         # The actions, and the ids of the latest tasks, that have spent a worker.
@@ -139,8 +143,32 @@ class Pool:
         host, task = slot.arguments["host"], slot.arguments["task"]
         self._results.running[host.name, task._uuid] = slot
         pickled = self._prepare(slot, task)
+        try:
+            self._assign(slot, host, pickled)
+        except failed_fork.ForkFailed:
+            # Stock Ansible has no idle workers to count against a limit.
+            if not self._end_idle_workers():
+                raise
+            self._assign(slot, host, pickled)
+
+    def _end_idle_workers(self) -> bool:
+        """Whether that has freed anything. Some may have been ending already."""
+        self._collect()
+        idle = [worker for worker in self._workers if not worker.slot]
+        for worker in idle:
+            worker.stop()
+            worker.pipe.close()
+            self._workers.remove(worker)
+        busy = {slot.process for slot in list(self._results.running.values())}
+        ending = [process for process in self._processes if process not in busy]
+        for process in ending:
+            process.join(EXIT_WAIT)
+        return bool(ending)
+
+    @failed_fork.reporting
+    def _assign(self, slot: Slot, host: Any, pickled: bytes | None) -> None:
         if pickled is None:
-            self._fork(slot, Disposable).start()
+            self._fork(slot, Disposable)
             return
         while True:
             worker = self._idle_worker(host.name) or self._new_worker(slot)
@@ -150,7 +178,7 @@ class Pool:
             try:
                 worker.pipe.send(Job(host.name, pickled, slot.arguments["worker_id"], entries))
                 return
-            except BrokenPipeError:
+            except ConnectionError:
                 # It died while it was idle.
                 self._workers.remove(worker)
 
@@ -234,19 +262,21 @@ class Pool:
         idle = [worker for worker in self._workers if not worker.slot and not worker.is_retired]
         return min(idle, key=lambda worker: host not in worker.hosts, default=None)
 
-    def _fork(self, slot: Slot, kind: type[Disposable]) -> Any:
+    def _fork(self, slot: Slot, kind: type[Disposable], **attributes: Any) -> Any:
+        process = slot.make(kind)
+        vars(process).update(attributes)
+        # The results thread may have a prompt to answer as soon as it runs.
+        slot.process = process
+        process.start()
         self._forks += 1
-        slot.process = slot.make(kind)
-        return slot.process
+        self._processes.add(process)
+        return process
 
     def _new_worker(self, slot: Slot) -> Worker:
         ours, theirs = multiprocessing.Pipe()
-        worker = Worker(self._fork(slot, Reusable), ours)
+        inherited = [ours, *(other.pipe for other in self._workers)]
+        with theirs:
+            worker = Worker(self._fork(slot, Reusable, jobs=theirs, play=self._play, inherited=inherited), ours)
         worker.unsent = list(self._journal.latest.values())
         self._workers.append(worker)
-        process = worker.process
-        process.jobs, process.play = theirs, self._play
-        process.inherited = [other.pipe for other in self._workers]
-        process.start()
-        theirs.close()
         return worker

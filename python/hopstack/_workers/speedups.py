@@ -12,7 +12,7 @@ from ansible.plugins.loader import action_loader, become_loader, connection_load
 
 from hopstack._plugins import call_log, settings, versions
 
-from . import jinja_plugins, safety
+from . import failed_fork, jinja_plugins, safety
 from . import versions as worker_versions
 from .listings import Listings
 from .patches import Patches
@@ -48,6 +48,7 @@ def for_one_play() -> Iterator[Patches]:
 
 
 def _prepare(patches: Patches) -> None:
+    failed_fork.install(patches)
     listings = Listings()
     if settings.value("caches"):
         from . import caches, lean_copy, quick_exit
