@@ -18,7 +18,7 @@ from typing import Any
 from ansible.plugins import strategy as strategy_module
 from ansible.utils.display import Display
 
-from . import failed_fork, safety, verdict, versions
+from . import failed_fork, growth, safety, verdict, versions
 from .journal import Entry, Journal
 from .main_process import Marks
 from .patches import Patches
@@ -26,8 +26,8 @@ from .worker import STRATEGY_VARIABLES, Disposable, Job, Reusable, twin
 
 display = Display()
 
-# A worker keeps the changes to hosts that it never runs, so it is replaced after this many bytes of them.
-MAX_JOURNAL = 64 * 1024 * 1024
+# A change costs a worker more than its pickle: the objects, and its copy of the pages that held the old ones.
+COST_OF_A_BYTE = 4
 MAX_UNSAFE_TASKS = 256
 # The longest that the main process sleeps when no result wakes it.
 IDLE_POLL = 0.1
@@ -216,10 +216,14 @@ class Pool:
             return None
         size = sum(len(data) for _, _, data in entries)
         for worker in self._workers:
-            worker.unsent += entries
             worker.journal_size += size
-            if worker.journal_size > MAX_JOURNAL and not worker.is_retired:
+            if worker.is_retired:
+                continue
+            if worker.journal_size * COST_OF_A_BYTE > worker.process.allowance:
+                # A new fork shares all of it with the main process.
                 worker.stop()
+            else:
+                worker.unsent += entries
         return self._last_task[2]
 
     def _current_lists(self, variables: dict[str, Any]) -> dict[str, list[Any]]:
@@ -275,8 +279,10 @@ class Pool:
     def _new_worker(self, slot: Slot) -> Worker:
         ours, theirs = multiprocessing.Pipe()
         inherited = [ours, *(other.pipe for other in self._workers)]
+        allowance = growth.allowance(len(self._strategy._workers))
         with theirs:
-            worker = Worker(self._fork(slot, Reusable, jobs=theirs, play=self._play, inherited=inherited), ours)
+            process = self._fork(slot, Reusable, jobs=theirs, play=self._play, inherited=inherited, allowance=allowance)
+        worker = Worker(process, ours)
         worker.unsent = list(self._journal.latest.values())
         self._workers.append(worker)
         return worker

@@ -8,11 +8,11 @@ from collections import defaultdict
 from typing import Any
 
 from ansible.plugins.loader import vars_loader
-from ansible.vars.reserved import warn_if_reserved
 
 from . import fact_cache, shipping, vars_files, versions
 from .journal import FACTS, Entry, disk_caches
 from .listings import Listings
+from .other_hosts import OtherHosts
 
 
 class Replica:
@@ -29,7 +29,7 @@ class Replica:
         self._waiting: defaultdict[str, list[Entry]] = defaultdict(list)
         self._facts = fact_cache.Overlay(variable_manager)
         # Other hosts' variables, not rendered, and the names of those that hold for this job alone.
-        self._hostvars: dict[str, dict[str, Any]] = {}
+        self._hostvars = OtherHosts()
         self._fleeting: list[str] = []
         # Another vars plugin may answer differently each time.
         self._is_repeatable = caches and list(vars_loader._plugin_instance_cache or ()) == [versions.VARS_PLUGIN]
@@ -43,14 +43,14 @@ class Replica:
                 shipping.load_role(data)
             elif kind == "disk":
                 self._disk[int(subject)][1].update(pickle.loads(data))
-                self._fleeting += self._hostvars
+                self._fleeting += self._hostvars.hosts()
             elif kind == vars_files.KIND:
                 self.vars_files.note(subject, data)
             elif kind == "list":
                 self.lists[subject] = pickle.loads(data)
             else:
                 self._waiting[subject].append(entry)
-                self._hostvars.pop(subject, None)
+                self._hostvars.forget(subject)
         self._forget_last_job()
 
     def _forget_last_job(self) -> None:
@@ -61,7 +61,7 @@ class Replica:
         self._listings.forget_newer()
         self._facts.forget_reads()
         while self._fleeting:
-            self._hostvars.pop(self._fleeting.pop(), None)
+            self._hostvars.forget(self._fleeting.pop())
         self._variables._inventory._inventory.localhost = self._localhost
         if ssh := sys.modules.get("ansible.plugins.connection.ssh"):
             vars(ssh)["SSHPASS_AVAILABLE"] = None
@@ -73,12 +73,11 @@ class Replica:
             else:
                 getattr(self._variables, store)[name].update(pickle.loads(data))
         is_hostvars = self._is_repeatable and host and not play and not args and kwargs == {"include_hostvars": False}
-        if is_hostvars and host.name in self._hostvars:
-            warn_if_reserved(self._hostvars[host.name])
-            return dict(self._hostvars[host.name])
+        if is_hostvars and (known := self._hostvars.get(host.name)):
+            return known
         variables: dict[str, Any] = self._get_vars(play, host, *args, **kwargs)
         if is_hostvars:
-            self._hostvars[host.name] = dict(variables)
+            self._hostvars.add(host.name, variables)
             has_read_files = any(len(cache) != len(original) for cache, original in self._disk)
             if has_read_files or not self._facts.is_settled(host.name):
                 self._fleeting.append(host.name)

@@ -17,6 +17,7 @@ from hopstack import _core
 from hopstack._plugins import settings
 
 from . import verdict, versions
+from .growth import Growth
 from .journal import Entry
 from .replica import Replica
 
@@ -68,7 +69,9 @@ class Disposable(WorkerProcess):
 class Reusable(Disposable):
     jobs: Connection
     play: Any
+    allowance: int
     _play_context: Any
+    _task: Any
     _task_vars: dict[str, Any]
     # The main process's ends of every worker's pipe.
     inherited: list[Connection]
@@ -81,6 +84,7 @@ class Reusable(Disposable):
             pipe.close()
         self._replica = Replica(self._variable_manager, self._loader, settings.value("caches"))
         self._judge = verdict.Judge()
+        self._growth = Growth(self.allowance)
         self._model_context = self._play_context
         self._send_result = self._final_q.send_task_result
         self._final_q.send_task_result = self._finish
@@ -94,6 +98,12 @@ class Reusable(Disposable):
             self._start(job)
             with versions.job_context(self._task, self._task_vars, self._host):
                 super()._work()
+            self._drop_job()
+
+    def _drop_job(self) -> None:
+        """Its variables are in cycles, which hold much memory in too few objects to bring on a collection."""
+        del self._task, self._task_vars
+        gc.collect(1)
 
     def _start(self, job: Job) -> None:
         """Gives the job its own copy of all that a worker changes."""
@@ -127,6 +137,8 @@ class Reusable(Disposable):
             timeout = self._task.timeout
             if timeout and time.monotonic() - self._started >= (timeout if isinstance(timeout, int) else 1):
                 self._judge.spend("the task reached its timeout")
+            if self._growth.is_too_much():
+                self._judge.spend("it has grown")
             self._judge.end_job()
             os.write(self.jobs.fileno(), max(self._judge.verdict, verdict.WATCHFUL * bool(stamps)))
         self._send_result(*args, **kwargs)

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable
 
 _HEADER = struct.Struct("16sI")
-MAX_SIZE = 256 * 1024 * 1024
+MAX_SIZE = 32 * 1024 * 1024
 
 
 def _digest(key: bytes) -> bytes:
