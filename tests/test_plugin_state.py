@@ -86,7 +86,7 @@ def test_no_kind_of_plugin_leaves_a_mark(both):
     tasks = [f'set_fact: {{before: "{PROCESS}", orders: []}}']
     for _, use in USERS.values():
         note = 'orders: "{{ orders + [range(30) | list | shuffle] }}"'
-        tasks += [use, f'{{set_fact: {{{note}}}, failed_when: before != now, vars: {{now: "{PROCESS}"}}}}']
+        tasks += [use, f'{{set_fact: {{{note}}}, failed_when: before != after, vars: {{after: "{PROCESS}"}}}}']
     tasks.append(holds(f"orders | unique | length == {len(USERS)}"))
     # For each plugin: its second host's fork, and the next worker.
     both(files, tasks, (28, 1 + 2 * len(USERS)), "h1,h2")

@@ -67,6 +67,7 @@ class _Cache(threading.local):
             versions.escapes_backslashes(),
         )
         if key not in self._codes:
+            fresh: list[CodeType | None] = []
 
             def compute() -> bytes:
                 outer, self._plugins, self._folded = self._plugins, set(), False
@@ -74,12 +75,16 @@ class _Cache(threading.local):
                     compile_it()
                 finally:
                     plugins, self._plugins = self._plugins, outer
+                fresh.append(self._last)
                 code = None if self._folded else self._last
                 return marshal.dumps((code, {plugin: _convention(environment, plugin) for plugin in plugins}))
 
             if len(self._codes) >= MAX_ENTRIES:
                 self._codes.clear()
             self._codes[key] = marshal.loads(self._shared.get(ascii(key).encode(), compute))
+            # To compile it again would run its filters again.
+            if fresh:
+                return fresh[0]
         code, conventions = self._codes[key]
         # A task may have added or rewritten one.
         return code if all(_convention(environment, plugin) == was for plugin, was in conventions.items()) else None
