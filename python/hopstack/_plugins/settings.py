@@ -72,7 +72,7 @@ RUN = {
         "safe_plugins",
         "list",
         [],
-        "More action, lookup, vars and cache plugins that allow a worker's reuse, by full name. C(*) is a wildcard.",
+        "More plugins of any kind that allow a worker's reuse, by full name. C(*) is a wildcard.",
         per_host=False,
         elements="string",
     ),
