@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -19,7 +18,6 @@ class ForkFailed(AnsibleError):
 
 
 def reporting(step: Callable[..., T]) -> Callable[..., T]:
-    @functools.wraps(step)
     def reported(*args: Any, **kwargs: Any) -> T:
         try:
             return step(*args, **kwargs)
@@ -31,5 +29,4 @@ def reporting(step: Callable[..., T]) -> Callable[..., T]:
 
 
 def install(patches: Patches) -> None:
-    for method in ("__init__", "start"):
-        patches.wrap(WorkerProcess, method, reporting)
+    patches.wrap(WorkerProcess, "start", reporting)
