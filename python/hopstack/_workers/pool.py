@@ -10,6 +10,7 @@ import contextlib
 import multiprocessing
 import os
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -17,17 +18,21 @@ from typing import Any
 from ansible.plugins import strategy as strategy_module
 from ansible.utils.display import Display
 
-from . import safety, versions
+from . import failed_fork, growth, safety, verdict, versions
 from .journal import Entry, Journal
+from .main_process import Marks
 from .patches import Patches
 from .worker import STRATEGY_VARIABLES, Disposable, Job, Reusable, twin
 
 display = Display()
 
-# A worker keeps the changes to hosts that it never runs, so it is replaced after this many bytes of them.
-MAX_JOURNAL = 64 * 1024 * 1024
+# A change costs a worker more than its pickle: the objects, and its copy of the pages that held the old ones.
+COST_OF_A_BYTE = 4
+MAX_UNSAFE_TASKS = 256
 # The longest that the main process sleeps when no result wakes it.
 IDLE_POLL = 0.1
+# The longest that it waits for a worker without a job to end.
+EXIT_WAIT = 5
 
 
 def _squashed(task: Any) -> Any:
@@ -105,8 +110,12 @@ class Pool:
         self._strategy, self._play = strategy, play
         self._journal = Journal(patches, play, strategy._variable_manager, strategy._loader)
         self._workers: list[Worker] = []
+        self._processes: weakref.WeakSet[Any] = weakref.WeakSet()
         self._last_task: tuple[Any, Any, bytes] = (None, None, b"")
+        self._marks = Marks(patches, strategy._variable_manager)
+        # The actions, and the ids of the latest tasks, that have spent a worker.
         self._unsafe_actions: set[str] = set()
+        self._unsafe_tasks: deque[str] = deque(maxlen=MAX_UNSAFE_TASKS)
         self._unknown_cache = safety.unknown_fact_cache(strategy._variable_manager)
         self._jobs = self._forks = 0
         self._results = Results()
@@ -134,8 +143,32 @@ class Pool:
         host, task = slot.arguments["host"], slot.arguments["task"]
         self._results.running[host.name, task._uuid] = slot
         pickled = self._prepare(slot, task)
+        try:
+            self._assign(slot, host, pickled)
+        except failed_fork.ForkFailed:
+            # Stock Ansible has no idle workers to count against a limit.
+            if not self._end_idle_workers():
+                raise
+            self._assign(slot, host, pickled)
+
+    def _end_idle_workers(self) -> bool:
+        """Whether that has freed anything. Some may have been ending already."""
+        self._collect()
+        idle = [worker for worker in self._workers if not worker.slot]
+        for worker in idle:
+            worker.stop()
+            worker.pipe.close()
+            self._workers.remove(worker)
+        busy = {slot.process for slot in list(self._results.running.values())}
+        ending = [process for process in self._processes if process not in busy]
+        for process in ending:
+            process.join(EXIT_WAIT)
+        return bool(ending)
+
+    @failed_fork.reporting
+    def _assign(self, slot: Slot, host: Any, pickled: bytes | None) -> None:
         if pickled is None:
-            self._fork(slot, Disposable).start()
+            self._fork(slot, Disposable)
             return
         while True:
             worker = self._idle_worker(host.name) or self._new_worker(slot)
@@ -145,15 +178,23 @@ class Pool:
             try:
                 worker.pipe.send(Job(host.name, pickled, slot.arguments["worker_id"], entries))
                 return
-            except BrokenPipeError:
+            except ConnectionError:
                 # It died while it was idle.
                 self._workers.remove(worker)
 
     def _prepare(self, slot: Slot, task: Any) -> bytes | None:
         """Brings the journal up to date and pickles the task. None means that the job needs a fork of its own."""
         self._collect()
+        on_task, on_process = self._marks.take()
+        if on_process:
+            self._retire_all()
+        if on_task:
+            display.vvv("hopstack forks for this task: the main process has rendered what a worker cannot")
+            return None
+        if slot.action in self._unsafe_actions or task._uuid in self._unsafe_tasks:
+            return None
         # The debugger can change the variables of a task that it runs again.
-        if slot.action in self._unsafe_actions or self._strategy.debugger_active or task.debugger:
+        if self._strategy.debugger_active or task.debugger:
             return None
         if versions.shapes_its_process(slot.arguments["task_vars"]):
             return None
@@ -175,10 +216,14 @@ class Pool:
             return None
         size = sum(len(data) for _, _, data in entries)
         for worker in self._workers:
-            worker.unsent += entries
             worker.journal_size += size
-            if worker.journal_size > MAX_JOURNAL and not worker.is_retired:
+            if worker.is_retired:
+                continue
+            if worker.journal_size * COST_OF_A_BYTE > worker.process.allowance:
+                # A new fork shares all of it with the main process.
                 worker.stop()
+            else:
+                worker.unsent += entries
         return self._last_task[2]
 
     def _current_lists(self, variables: dict[str, Any]) -> dict[str, list[Any]]:
@@ -194,12 +239,23 @@ class Pool:
         """Reads the verdicts of the workers that have finished a job, and forgets those that are ending."""
         for worker in self._workers:
             if worker.slot and worker.slot.has_result:
-                verdict = os.read(worker.pipe.fileno(), 1)
-                if verdict == safety.SPENT_BY_ACTION:
-                    self._unsafe_actions.add(worker.slot.action)
-                worker.is_retired |= verdict != safety.REUSABLE
+                worker.is_retired |= not self._is_reusable(worker, worker.slot)
                 worker.slot = None
         self._workers = [worker for worker in self._workers if worker.slot or not worker.is_retired]
+
+    def _is_reusable(self, worker: Worker, slot: Slot) -> bool:
+        try:
+            answer = os.read(worker.pipe.fileno(), 1)
+            if answer == verdict.WATCHFUL:
+                stamps = worker.pipe.recv()
+                self._journal.imported.update(() if worker.is_retired else stamps.items())
+        except (EOFError, OSError):
+            return False
+        if answer == verdict.SPENT_BY_ACTION:
+            self._unsafe_actions.add(slot.action)
+        elif answer == verdict.SPENT_BY_TASK:
+            self._unsafe_tasks.append(slot._task._uuid)
+        return answer in (verdict.REUSABLE, verdict.WATCHFUL)
 
     def _retire_all(self) -> None:
         for worker in self._workers:
@@ -210,19 +266,23 @@ class Pool:
         idle = [worker for worker in self._workers if not worker.slot and not worker.is_retired]
         return min(idle, key=lambda worker: host not in worker.hosts, default=None)
 
-    def _fork(self, slot: Slot, kind: type[Disposable]) -> Any:
+    def _fork(self, slot: Slot, kind: type[Disposable], **attributes: Any) -> Any:
+        process = slot.make(kind)
+        vars(process).update(attributes)
+        # The results thread may have a prompt to answer as soon as it runs.
+        slot.process = process
+        process.start()
         self._forks += 1
-        slot.process = slot.make(kind)
-        return slot.process
+        self._processes.add(process)
+        return process
 
     def _new_worker(self, slot: Slot) -> Worker:
         ours, theirs = multiprocessing.Pipe()
-        worker = Worker(self._fork(slot, Reusable), ours)
+        inherited = [ours, *(other.pipe for other in self._workers)]
+        allowance = growth.allowance(len(self._strategy._workers))
+        with theirs:
+            process = self._fork(slot, Reusable, jobs=theirs, play=self._play, inherited=inherited, allowance=allowance)
+        worker = Worker(process, ours)
         worker.unsent = list(self._journal.latest.values())
         self._workers.append(worker)
-        process = worker.process
-        process.jobs, process.play = theirs, self._play
-        process.inherited = [other.pipe for other in self._workers]
-        process.start()
-        theirs.close()
         return worker
