@@ -21,7 +21,8 @@ from ansible.module_utils.basic import AnsibleModule
 with open(f"/proc/{os.getppid()}/cmdline") as file:
     parent = "agent" if "hopstack-agent" in file.read() else "shell"
 module = AnsibleModule({"note": {}}, supports_check_mode=True)
-module.exit_json(parent=parent, said=f"{module.params['note']} from {parent} as process {os.getpid()}")
+said = f"{module.params['note']} from {parent} as process {os.getpid()}"
+module.exit_json(parent=parent, said=said, modulus=2**4096, ratio=float("nan"))
 """
 VOLATILE = """
     - setup:

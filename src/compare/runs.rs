@@ -104,7 +104,7 @@ pub fn compare(runs: Three<&[Record]>) -> Comparison {
 }
 
 fn fields(row: Row, moving: &mut Moving) -> Vec<(Field, Option<String>)> {
-    // Python also writes `NaN`, and nests deeper than serde reads. Such a result is compared as text.
+    // A result that is nested deeper than serde reads is compared as text.
     let parse = |record: &Record| serde_json::from_str(&record.result).unwrap_or(Value::from(&record.result[..]));
     let values = row.map(|record| record.map(parse));
     let mut walk = Walk::new(moving);

@@ -8,8 +8,8 @@ const DRIFT: f64 = 0.1;
 
 pub fn agrees(text: Three<&str>) -> bool {
     let text = text.map(without_logs);
-    if text.is_matched() || text.is_steady() {
-        return text.is_matched();
+    if text.is_matched() {
+        return true;
     }
     let lines = text.each_ref().map(|text| text.split('\n').collect::<Vec<_>>());
     if lines.is_shuffled() {
@@ -30,9 +30,15 @@ fn line_agrees(line: Three<&str>, drift: f64) -> bool {
     if line.is_matched() || !has_return.is_matched() || (spaced.is_steady() && !spaced.is_matched()) {
         return line.is_matched();
     }
+    // They may be a set's members, as in the `Requires` of a systemd unit.
+    let members = line.map(|line| {
+        let mut members: Vec<_> = line.split([' ', ',', '=']).collect();
+        members.sort_unstable();
+        members
+    });
     let words = line.map(words);
     let counts = words.each_ref().map(Vec::len);
-    if words.is_shuffled() {
+    if members.is_matched() || words.is_shuffled() {
         return true;
     }
     // A random name may hold separators of its own.

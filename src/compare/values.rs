@@ -79,7 +79,7 @@ impl<'a> Walk<'a> {
             self.require(false, value, None);
         } else if let Some(named) = list.map(|list| by_name(list)).all().filter(has_same_names) {
             for (index, name) in list.after.iter().filter_map(name).enumerate() {
-                self.descend(Step::Index(index), named.each_ref().map(|named| named.get(name).copied()));
+                self.descend(Step::Index(index), named.each_ref().map(|named| named.get(&name).copied()));
             }
         } else if list.is_steady() || !items().is_shuffled() {
             (0..lengths.ours).for_each(|index| self.descend(Step::Index(index), list.map(|list| list.get(index))));
@@ -121,18 +121,22 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// A text, or the text that a loop's result is for.
-fn name(item: &Value) -> Option<&str> {
-    item.as_str().or_else(|| item.get(item.get("ansible_loop_var")?.as_str()?)?.as_str())
+/// A text, the text that a loop's result is for, or the texts of any other dictionary.
+fn name(item: &Value) -> Option<Vec<&str>> {
+    let Value::Object(fields) = item else { return Some(vec![item.as_str()?]) };
+    let own_item = || fields.get(fields.get("ansible_loop_var")?.as_str()?)?.as_str();
+    Some(own_item().map_or_else(|| fields.values().filter_map(Value::as_str).collect(), |item| vec![item]))
 }
 
-/// A list of names that all differ may have come from a set, such as the fact `interfaces`. Each interpreter has
-/// its own order for that, and two agree on a short one too often for a second run to show it.
-fn by_name(list: &[Value]) -> Option<BTreeMap<&str, &Value>> {
-    let named: BTreeMap<_, _> = list.iter().map(|item| Some((name(item)?, item))).collect::<Option<_>>()?;
+/// A list whose names all differ may have come from a set or from threads, as the facts `interfaces` and `mounts` do.
+/// Two runs agree on the order of a short one too often for the second to show that.
+fn by_name(list: &[Value]) -> Option<Named<'_>> {
+    let named: Named = list.iter().map(|item| Some((name(item)?, item))).collect::<Option<_>>()?;
     (named.len() == list.len()).then_some(named)
 }
 
-fn has_same_names(named: &Three<BTreeMap<&str, &Value>>) -> bool {
+type Named<'a> = BTreeMap<Vec<&'a str>, &'a Value>;
+
+fn has_same_names(named: &Three<Named>) -> bool {
     named.before.keys().eq(named.after.keys()) && named.ours.keys().eq(named.after.keys())
 }

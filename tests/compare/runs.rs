@@ -76,7 +76,8 @@ fn hopstack_has_its_own_words_for_an_unreachable_host() {
 }
 
 #[test]
-fn a_result_that_is_not_json_is_compared_as_text() {
-    let run = |text: &str| vec![Record { result: text.into(), ..record("task", "host", Ok, json!({})) }];
-    assert_eq!(compared(["[NaN, 1]", "[NaN, 2]", "[NaN, 1]"].map(run)).differences.len(), 1);
+fn a_result_that_is_too_deep_to_parse_is_compared_as_text() {
+    let nested = |number| format!("{}{number}{}", "[".repeat(200), "]".repeat(200));
+    let run = |number| vec![Record { result: nested(number), ..record("task", "host", Ok, json!({})) }];
+    assert_eq!(compared([1, 2, 1].map(run)).differences.len(), 1);
 }

@@ -25,6 +25,7 @@ fn what_changes_by_itself_is_no_difference() {
         ["key aB/c+d=", "key e/f/g/h=", "key ijk/lm="],
         ["a\nb\nc", "c\nb\na", "a\nc\nb"],
         ["a b c", "c b a", "a c b"],
+        ["Requires=a.slice b.target", "Requires=b.target a.slice", "Requires=a.slice b.target"],
         ["log\none", "log\none\ntwo", "log\none\ntwo\nthree"],
         ["Shared connection to host closed.\r\n", "", "Shared connection to host closed.\r\n"],
         [
@@ -42,6 +43,8 @@ fn the_rest_of_such_text_is_compared() {
     for texts in [
         ["same", "other", "same"],
         ["8080", "8081", "8080"],
+        ["out\nerr", "err\nout", "out\nerr"],
+        ["a b", "a  b", "a b"],
         ["one\r\n", "one\n", "one\r\n"],
         ["04:15 up", "04:16 down", "04:17 up"],
         ["04:15 port 8080", "04:16 port 8081", "04:17 port 8080"],
@@ -104,4 +107,13 @@ fn the_results_of_a_loop_over_names_are_paired_by_name() {
     let stock = json!({"results": [item("lo", 0), item("eth0", 1)]});
     assert!(fields(json!([stock, {"results": [item("eth0", 1), item("lo", 0)]}, stock])).is_empty());
     assert_eq!(fields(json!([stock, {"results": [item("eth0", 0), item("lo", 0)]}, stock])), ["results[1].rc"]);
+}
+
+#[test]
+fn dictionaries_in_a_list_are_paired_by_their_texts() {
+    let mount = |place, free, size| json!({"mount": place, "size_available": free, "size_total": size});
+    let stock = json!({"mounts": [mount("/", 5, 9), mount("/srv", 2, 7)]});
+    assert!(fields(json!([stock, {"mounts": [mount("/srv", 1, 7), mount("/", 5, 9)]}, stock])).is_empty());
+    let resized = json!({"mounts": [mount("/srv", 2, 8), mount("/", 5, 9)]});
+    assert_eq!(fields(json!([stock, resized, stock])), ["mounts[1].size_total"]);
 }

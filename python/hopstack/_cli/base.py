@@ -62,7 +62,7 @@ class Front(CLI):
         try:
             # Ansible writes what -v asks for to stdout, which is for the result alone.
             with contextlib.redirect_stdout(sys.stderr):
-                return self.run()
+                return int(self.run())
         except (Stop, AnsibleError) as error:
             self.complain(error)
             return self.failure or (error.status if isinstance(error, Stop) else UNUSABLE)

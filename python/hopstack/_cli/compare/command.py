@@ -66,7 +66,7 @@ class Command(Front, Options):
             if not side:
                 _require_results(run)
 
-        found = report.build(*runs, options["apply"])
+        found = report.build(runs[0], runs[1], runs[2], options["apply"])
         self.write(found if options["json"] else "\n".join(report.lines(found)))
         return STATUSES[found["verdict"]]
 

@@ -46,7 +46,8 @@ def build(before: Run, ours: Run, after: Run, apply: bool) -> Report:
         differences.insert(0, _broken_run(ours, after))
     # A site that was still changing may have made these.
     changes = found["changed_at_first"] if apply else []
-    differences, unexplained = ([], differences) if changes else (differences, [])
+    unexplained = differences if changes else []
+    differences = [] if changes else differences
     stock = min(before, after, key=lambda run: run.seconds)
     modules = [call for call in ours.calls if call["kind"] == "module"]
     fast = sum(call["fast"] for call in modules)
@@ -110,7 +111,8 @@ def lines(report: Report) -> Iterator[str]:
     elif report["differences"]:
         yield f"{count(len(report['differences']), 'difference')} in {results}."
     else:
-        yield f"No difference in {results}{', in check mode' * report['check_mode']}."
+        limits = ", in check mode" * report["check_mode"] + ", as far as the playbook ran" * bool(report["ended_early"])
+        yield f"No difference in {results}{limits}."
 
 
 def _name(place: Report) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import resource
 import shutil
@@ -65,6 +66,8 @@ class Runner:
             orders = Orders(self._argv, (strategy, log.name) if strategy else None, self._answers, self._terminal)
             self._play(run, orders, self._environment | {"ANSIBLE_SSH_CONTROL_PATH_DIR": directory})
             run.calls = call_log.read(log.name)
+        for record in run.records:
+            record["result"] = _portable(record["result"])
         _reap()
         run.cpu_seconds = _cpu_of_children() - cpu
         return run
@@ -115,6 +118,12 @@ class Runner:
                 self._progress.resume("")
             case Finished():
                 run.has_recap = True
+
+
+def _portable(result: str) -> str:
+    """Python's JSON, with text in place of what the core would round or refuse, such as a key's modulus or `NaN`."""
+    values = json.loads(result, parse_int=lambda digits: digits if digits[18:] else int(digits), parse_constant=str)
+    return json.dumps(values)
 
 
 @contextlib.contextmanager
