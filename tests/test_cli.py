@@ -133,3 +133,9 @@ def test_doctor_accepts_a_bastion_that_only_forwards(programs, lab):
 def test_doctor_checks_the_settings(programs, env, status, message):
     programs.write("old/ansible_collections/hopstack/core/README.md", "")
     assert message in programs.output("hopstack", "doctor", "localhost", env=env, expect=status)
+
+
+def test_options_may_stand_before_the_command(programs):
+    """As OpenStack-Ansible's wrapper puts them. `shell` is an option's value here."""
+    output = programs.output("hopstack", "-e", "ansible_port=2200", "-u", "shell", "route", "infra1", "--json")
+    assert json.loads(output)["hops"][0]["port"] == 2200

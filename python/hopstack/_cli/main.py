@@ -24,16 +24,26 @@ def version() -> str:
     return str(json.loads((COLLECTION / "MANIFEST.json").read_bytes())["collection_info"]["version"])
 
 
+def _command_first(words: list[str]) -> list[str]:
+    """OpenStack-Ansible's wrapper puts its options in front. A name just after an option may be that option's value."""
+    places = [index for index, word in enumerate(words) if word in COMMANDS]
+    if not places or words[0] in ("-h", "--help", "--version") or not words[0].startswith("-"):
+        return words
+    place = min(places, key=lambda index: words[index - 1].startswith("-"))
+    return [words[place], *words[:place], *words[place + 1 :]]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(
         prog="hopstack",
         description="Check hopstack on your own playbooks, and see and use its routes to the hosts of an inventory.",
-        epilog="`hopstack COMMAND --help` lists a command's options and exit statuses. Options follow the command.",
+        epilog="`hopstack COMMAND --help` lists a command's options and exit statuses.",
     )
     parser.add_argument("--version", action="version", version=f"hopstack {version()}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
-    name = parser.parse_args(sys.argv[1:2]).command
-    status: int = importlib.import_module(f"hopstack._cli.{MODULES.get(name, name)}").Command(sys.argv[1:]).execute()
+    arguments = _command_first(sys.argv[1:])
+    name = parser.parse_args(arguments[:1]).command
+    status: int = importlib.import_module(f"hopstack._cli.{MODULES.get(name, name)}").Command(arguments).execute()
     return status
