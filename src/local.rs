@@ -15,11 +15,21 @@ use tokio::time::timeout;
 
 use crate::process::{CHUNK, Driver, Input, Output, Process, Terminal};
 
-/// How long a dropped process has after the end of its input, and again after SIGTERM.
+/// How long a dropped helper has after the end of its input, and again after SIGTERM.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// Starts `command` in a session of its own, on pipes or on a new terminal.
-pub fn spawn(mut command: Command, terminal: Option<&Terminal>) -> std::io::Result<Process> {
+/// Starts a helper of ours, such as `ssh`, which is killed if it outlasts its [`Process`].
+pub fn spawn(command: Command, terminal: Option<&Terminal>) -> std::io::Result<Process> {
+    start(command, terminal, &[Signal::SIGTERM, Signal::SIGKILL])
+}
+
+/// Starts a task or an agent, which ends in its own time.
+pub fn spawn_task(command: Command, terminal: Option<&Terminal>) -> std::io::Result<Process> {
+    start(command, terminal, &[])
+}
+
+/// In a session of its own, on pipes or on a new terminal.
+fn start(mut command: Command, terminal: Option<&Terminal>, ending: &'static [Signal]) -> std::io::Result<Process> {
     let master = match terminal {
         Some(terminal) => Some(attach_terminal(&mut command, terminal)?),
         None => {
@@ -54,7 +64,7 @@ pub fn spawn(mut command: Command, terminal: Option<&Terminal>) -> std::io::Resu
             master: None,
         },
     };
-    tokio::spawn(drive(child, pipes, driver));
+    tokio::spawn(drive(child, pipes, driver, ending));
     Ok(process)
 }
 
@@ -79,10 +89,10 @@ fn attach_terminal(command: &mut Command, terminal: &Terminal) -> std::io::Resul
     pty.master.try_clone()
 }
 
-async fn drive(mut child: Child, pipes: Pipes, Driver { input, output }: Driver) {
+async fn drive(mut child: Child, pipes: Pipes, Driver { input, output }: Driver, ending: &[Signal]) {
     let group = child.id().map(|pid| Pid::from_raw(pid as i32));
     let feeding = async {
-        feed(input, pipes.stdin, pipes.master).await;
+        feed(input, pipes.stdin, pipes.master, group).await;
         std::future::pending().await
     };
     let finishing = async {
@@ -103,7 +113,7 @@ async fn drive(mut child: Child, pipes: Pipes, Driver { input, output }: Driver)
         let _ = output.send(last).await;
         return;
     }
-    for signal in [Signal::SIGTERM, Signal::SIGKILL] {
+    for &signal in ending {
         if timeout(GRACE, child.wait()).await.is_ok() {
             return;
         }
@@ -115,6 +125,7 @@ async fn feed(
     mut input: mpsc::Receiver<Input>,
     mut stdin: Option<Box<dyn AsyncWrite + Send + Unpin>>,
     master: Option<OwnedFd>,
+    group: Option<Pid>,
 ) {
     while let Some(next) = input.recv().await {
         match (next, &mut stdin, &master) {
@@ -123,6 +134,7 @@ async fn feed(
                 stdin = stdin.filter(|_| written.is_ok());
             }
             (Input::Eof, _, _) => stdin = None,
+            (Input::Interrupt, _, _) => drop(group.map(|group| killpg(group, Signal::SIGTERM))),
             (Input::Resize { columns, rows }, _, Some(master)) => {
                 use std::os::fd::AsRawFd;
                 // SAFETY: `master` is open, and TIOCSWINSZ reads one winsize.

@@ -23,6 +23,8 @@ pub enum Input {
         columns: u16,
         rows: u16,
     },
+    /// Ends a process that is on the controller, or that an agent runs.
+    Interrupt,
     /// Asks the agent that runs this process to write code of its own to it. Only agents are asked.
     Lend(Bytes),
 }
@@ -31,14 +33,14 @@ pub enum Input {
 pub enum Output {
     Stdout(Bytes),
     Stderr(Bytes),
-    /// The last event, after all output: the exit status, 128 + N for signal N, 0 for a socket.
+    /// The last event, after all output: the exit status, 128 + N for signal N (255 over SSH), 0 for a socket.
     Exit(i32),
     /// The last event when the way to the process broke, with the cause.
     Lost(String),
 }
 
-/// Both channels are bounded, so a slow reader slows the writer. Dropping `output` ends the
-/// process: its stdin is closed, and it is killed if it has not gone soon after.
+/// Both channels are bounded, so a slow reader slows the writer. Dropping `output` closes the
+/// process's pipes or its terminal, and leaves it to end by itself.
 #[derive(Debug)]
 pub struct Process {
     pub input: mpsc::Sender<Input>,

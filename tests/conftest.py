@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 from harness import Lab, Player
+from harness.faults import kill, sleepers
 from harness.programs import Programs
 
 
@@ -40,6 +41,8 @@ def player(lab):
     with closing(Player(lab)) as player:
         yield player
         player.stop()
+        # A task outlasts its run.
+        kill(pid for seconds in range(6001, 6006) for pid in sleepers(lab, seconds))
         try:
             lab.wait_until_clean(30)
         finally:

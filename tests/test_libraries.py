@@ -3,9 +3,9 @@
 import pytest
 from fixtures import record
 
-# A package of 60 modules that knows which process imported it.
+# A package of 60 modules that knows which process imported it. It has the name of one that is kept warm.
 INSTALL = """
-python3 -m venv --without-pip /srv/sdk && cd /srv/sdk/lib/*/site-packages && mkdir sdk && cd sdk
+python3 -m venv --without-pip /srv/sdk && cd /srv/sdk/lib/*/site-packages && mkdir openstack && cd openstack
 for n in $(seq 60); do touch part$n.py; echo "from . import part$n"; done >__init__.py
 echo 'import os; IMPORTER = os.getpid(); CALLS = []; REGION = os.getenv("REGION")' >>__init__.py
 echo 'VERSION = 1' >part1.py
@@ -13,10 +13,10 @@ echo 'VERSION = 1' >part1.py
 PLAYBOOK = """
     - hosts: infra1-svc1
       gather_facts: false
-      vars: {ansible_python_interpreter: /srv/sdk/bin/python, part: /srv/sdk/lib/*/site-packages/sdk/part1.py}
+      vars: {ansible_python_interpreter: /srv/sdk/bin/python, part: /srv/sdk/lib/*/site-packages/openstack/part1.py}
       module_defaults:
         snippet:
-          code: import sdk; sdk.CALLS.append(1)
+          code: import openstack as sdk; sdk.CALLS.append(1)
           value: >-
             dict(warm=sdk.IMPORTER != os.getpid(), calls=len(sdk.CALLS), version=sdk.part1.VERSION, region=sdk.REGION)
       tasks:
@@ -27,6 +27,8 @@ PLAYBOOK = """
         - {name: Upgraded, snippet: , loop: [1, 2]}
         - raw: echo 'import threading as t; t.Thread(target=t.Event().wait, daemon=True).start()' | tee -a {{ part }}
         - {name: Threaded, snippet: , loop: [1, 2, 3]}
+        - raw: echo 'VERSION = 22; import random; own = random.Random()' | tee {{ part }}
+        - {name: Seeded, snippet: , loop: [1, 2, 3]}
 """
 
 
@@ -45,4 +47,4 @@ def test_warm_clean_and_fresh(player, mode):
     assert ours["Another environment"]["value"]["region"] == "north"
     assert [value["version"] for value in ours.values("Upgraded")] == [22, 22]
     assert ours.values("Upgraded")[1]["warm"]
-    assert ours.values("Threaded") == [first | {"version": 22}] * 3
+    assert ours.values("Threaded") == ours.values("Seeded") == [first | {"version": 22}] * 3

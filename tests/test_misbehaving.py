@@ -22,12 +22,13 @@ def test_bad_frames_and_a_stalled_reader(lab, play):
         - hosts: cast
           gather_facts: false
           tasks:
-            - {raw: echo $PPID, register: before}
+            - shell: &agent ps -o ppid= $PPID
+              vars: &usual {ansible_python_interpreter: /usr/bin/python3}
+              register: before
             - ping: {data: "{{ 'x' * (3000000 if inventory_hostname == 'stalled' else 1) }}"}
               vars: {hopstack_heartbeat_timeout: "{{ 6 if inventory_hostname in ('stalled', 'unfinished') else 60 }}"}
               ignore_unreachable: true
-            - {ping: , vars: {ansible_python_interpreter: /usr/bin/python3}}
-            - {raw: echo $PPID, register: after, failed_when: after.stdout != before.stdout}
+            - {shell: *agent, register: after, failed_when: after.stdout != before.stdout, vars: *usual}
     """
     liars = {name: container("infra1-svc1", ansible_python_interpreter=f"/root/false-{name}") for name in FRAMES}
     script = f"cat >/root/false <<'END'\n#!/usr/bin/python3\n{(FILES / 'false_agent.py').read_text()}END\n"
@@ -57,7 +58,9 @@ def test_endless_output_and_limits(lab, play, tmp_path):
             - {raw: yes endless >&2, when: inventory_hostname == 'command'}
             - {ping: , when: "inventory_hostname in ('login', 'deep')"}
             - name: Write among the frames of the agent that SSH started
-              raw: echo nonsense in the stream >/proc/$(awk '/PPid/ {print $2}' /proc/$PPID/status)/fd/1; sleep 60
+              shell: |
+                above() { ps -o ppid= $1 | tr -d ' '; }
+                echo nonsense in the stream >/proc/$(above $(above $PPID))/fd/1
               when: inventory_hostname == 'corrupt'
         - hosts: module,command,corrupt
           gather_facts: false

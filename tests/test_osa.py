@@ -155,7 +155,7 @@ def test_uploads_are_inside_the_container_and_belong_to_its_user(lab, play, enab
     settings = f"container_user=app ansible_remote_tmp=~app/tmp want=app@infra1-svc1 hopstack_enabled={enabled}"
     with changed(lab, "infra1-svc1", "", "rm -rf /home/app/upload /home/app/tmp"):
         play(
-            tasks("infra1-svc1", text) + LANDS.replace("cases", "infra1-svc1") + TRANSFERS,
+            tasks("infra1-svc1", text) + LANDS.replace("cases", "infra1-svc1") + TRANSFERS.replace("~/", "~app/"),
             *blob(tmp_path),
             "-e",
             settings,

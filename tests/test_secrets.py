@@ -107,7 +107,9 @@ def test_other_users_stay_out(lab, start):
     traps = """
         for name in json select fcntl; do echo 'open("/tmp/sprung", "w")' >~deploy/$name.py; done
         mkdir /root/precious; touch /root/precious/file
-        su app -c 'ln -s /root/precious /tmp/hopstack-link.hopstack; mkdir /tmp/hopstack-foreign.hopstack'
+        dead=$(head -c8 /proc/sys/kernel/random/boot_id)$(printf %x $(stat -Lc %i /proc/self/ns/pid))-0dead0.hopstack
+        su app -c "ln -s /root/precious /tmp/hopstack-link.$dead; mkdir /tmp/hopstack-foreign.$dead"
+        mkdir /tmp/hopstack-own.$dead
     """
     knock = "import socket, sys; s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); print(s.recv(1))"
     with changed(lab, "infra1", traps, "rm -rf ~deploy/*.py /root/precious /tmp/hopstack-* /tmp/sprung"):
@@ -134,7 +136,10 @@ def test_other_users_stay_out(lab, start):
         assert len(said) == len(attempts) and all(line.endswith(("denied", "not permitted")) for line in said), said
         kill([task])
         run.finish().check()
-        lab.on("infra1", "test -e /root/precious/file -a -d /tmp/hopstack-foreign.hopstack -a ! -e /tmp/sprung")
+        lab.on(
+            "infra1",
+            "test -e /root/precious/file -a -d /tmp/hopstack-foreign.* -a ! -e /tmp/hopstack-own.* -a ! -e /tmp/sprung",
+        )
 
 
 def test_names_stay_data(lab, play, mode):

@@ -1,6 +1,7 @@
-"""Nothing is left behind, however a run ends."""
+"""However a run ends, its started tasks run to their end, and then nothing is left behind."""
 
 import json
+import os
 import signal
 
 import pytest
@@ -25,9 +26,14 @@ SIGNALS = pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, sign
 HOLD = "- {hosts: '%s', gather_facts: false, tasks: [direct: {run: '%s'}]}\n"
 
 
-def assert_clean(lab, run, seconds=5):
-    """Workers have the playbook's argv. A module's children have none of our names."""
-    lab.wait_until_clean(seconds, lambda: [*lab.processes(str(run.dir), "sleep 600").values(), *partial_files(lab)])
+def assert_clean(lab, run, seconds=10):
+    """Once the tasks have ended. Workers have the playbook's argv, and a module's children none of our names."""
+
+    def others():
+        kill(sleepers(lab, 6001) + sleepers(lab, 6002))
+        return [*lab.processes(str(run.dir), "sleep 600").values(), *partial_files(lab)]
+
+    lab.wait_until_clean(seconds, others)
 
 
 def test_a_normal_end_leaves_only_jobs_and_daemons(lab, start, mode):
@@ -98,7 +104,7 @@ def test_a_signal_during_logins_tasks_and_transfers(lab, start, mode, number, tm
           tasks:
             - direct:
                 put: "{{ [pipe, 'upload'] if inventory_hostname == 'uploading' else [] }}"
-                run: trap '' TERM HUP; sleep 6001
+                run: sleep 6001; touch /var/tmp/ended-{{ inventory_hostname }}
     """
     cast = inventory(
         lab,
@@ -116,7 +122,12 @@ def test_a_signal_during_logins_tasks_and_transfers(lab, start, mode, number, tm
         assert len(lab.leftovers()) > 5
         run.send_signal(number)
         try:
-            wait_for(lambda: not lab.processes("hopstack-agent", "hopstack-broker", str(run.dir), "sleep 600"), 5)
+            wait_for(lambda: not [*lab.processes("hopstack-broker", str(run.dir)), *partial_files(lab)], 10)
+            assert len(sleepers(lab, 6001)) == 3
+            kill(sleepers(lab, 6001) + sleepers(lab, 6002))
+            wait_for(lambda: not lab.processes("hopstack-agent", "sleep 600"), 10)
+            lab.on("infra1-svc1", "rm /var/tmp/ended-working")
+            lab.on("infra2", "rm /var/tmp/ended-unprivileged /var/tmp/ended-system_ssh")
             assert sleepers(lab, 7001) and sleepers(lab, 7002)
             [_of_the_job] = lab.leftovers()
         finally:
@@ -137,8 +148,33 @@ def test_an_interrupted_module_removes_its_own_files(lab, start):
     during(run, lambda: sleepers(lab, 6001))
     assert lab.on("infra1-svc1", "ls /srv/interrupted").startswith("ansible-moduletmp")
     run.send_signal(signal.SIGINT)
+    run.finish()
     assert_clean(lab, run)
     lab.on("infra1-svc1", "rmdir /srv/interrupted")
+
+
+@pytest.mark.parametrize(
+    ("number", "survives"), [(signal.SIGINT, False), (signal.SIGKILL, True)], ids=["ctrl-c", "kill"]
+)
+def test_only_ctrl_c_ends_a_local_task_and_hangs_up_on_raw(lab, start, number, survives):
+    playbook = """
+        - hosts: localhost,infra1,infra1-svc1
+          gather_facts: false
+          tasks: [action: "{{ 'command' if inventory_hostname == 'localhost' else 'raw' }} sleep 6001"]
+    """
+    run = start(playbook)
+    during(run, lambda: len(sleepers(lab, 6001)) == 3)
+    os.killpg(run.pid, number)
+    wait_for(lambda: not lab.processes(f"{run.dir}/playbook.yml"), 30)
+    if survives:
+        # Another run has come and gone, so the broker has long known.
+        start(HOLD % ("infra2", "true"), env=ENV).finish().check()
+        assert len(sleepers(lab, 6001)) == 3
+    else:
+        # No hang-up gets past `su`, under OpenStack-Ansible's plugin either.
+        wait_for(lambda: len(sleepers(lab, 6001)) == 1, 10)
+        assert lab.on("infra1-svc1", "pgrep -cx sleep") == "1"
+    assert_clean(lab, run)
 
 
 def test_agents_end_when_the_controller_vanishes(lab, start):
@@ -159,7 +195,7 @@ def test_the_next_run_sweeps_after_killed_processes_and_spares_a_live_run(lab, s
     live = start(HOLD % ("infra1-svc1", "sleep 6002; ls -d ~/.ansible/tmp/ansible-tmp-*"), mode=mode, env=ENV)
     shared = ENV | {"TMPDIR": live.dir / "tmp"}
     during(live, lambda: sleepers(lab, 6002))
-    in_use = directories()
+    in_use, ancestry = directories(), lab.processes("hopstack-agent")
 
     killed = start(HOLD % ("infra1-svc1", "sleep 6001"), mode=mode, env=shared)
     [task] = during(killed, lambda: sleepers(lab, 6001))
@@ -167,6 +203,12 @@ def test_the_next_run_sweeps_after_killed_processes_and_spares_a_live_run(lab, s
         kill([agents(task)[-1], *lab.processes(f" {killed.pid} /"), *lab.processes(str(killed.dir))])
     assert len(in_use) == 2 and len(directories()) >= 4
 
+    start(HOLD % ("infra1-svc1", "true"), mode=mode, env=shared).finish().check()
+    wait_for(lambda: len(directories() - in_use) == 1, 5)
+
+    # The killed agent's directory was still in use.
+    kill([task])
+    wait_for(lambda: len(lab.processes("hopstack-agent")) == len(ancestry), 30)
     start(HOLD % ("infra1-svc1", "true"), mode=mode, env=shared).finish().check()
     wait_for(lambda: directories() == in_use, 5)
     kill(sleepers(lab, 6002))

@@ -63,7 +63,7 @@ def test_a_cut_transfer_keeps_the_good_file(lab, start, tmp_path, victim):
             kill([{"sshd": sshd_session(task), "broker": broker(lab, run), "agent": agents(task)[-1]}[victim]])
             assert len(failures(run.finish().check(fallbacks=CUT_SHORT).output)) == 3
         finally:
-            kill(sleepers(lab, 6002))
+            kill(sleepers(lab, 6001) + sleepers(lab, 6002))
     assert list(good.parent.iterdir()) == [good] and good.read_text() == "good"
     lab.wait_until_clean(5, lambda: partial_files(lab))
 

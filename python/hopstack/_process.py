@@ -8,7 +8,7 @@ hopstack-helper DIRECTORY rsh NODE [-l USER] HOST WORDS...    rsync's remote she
 import os
 import sys
 
-LIMITS = {"heartbeat_timeout": 60, "idle_timeout": 300, "max_output": 2048}
+LIMITS = {"heartbeat_timeout": None, "idle_timeout": 300, "max_output": 2048}
 
 
 def command(role: str, directory: str) -> list[str]:

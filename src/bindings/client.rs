@@ -1,5 +1,6 @@
 //! Calls to the broker, with the interpreter released while they wait.
 
+use pyo3::exceptions::{PyKeyboardInterrupt, PySystemExit};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use pythonize::{depythonize, pythonize};
@@ -40,8 +41,10 @@ fn call(route: Option<&Route>, request: &Bound<'_, PyAny>) -> PyResult<Call> {
         unless_root: false,
         when_refused: Refused::Result,
     });
+    let is_local = route.is_some_and(|route| !matches!(route.0.first(), Some(Step { hop: Hop::Ssh(_), .. })));
     Ok(Call {
         route: route.map(|route| route.0.clone()).unwrap_or_default(),
+        origin: is_local.then(client::origin),
         escalation,
         steps,
         action,
@@ -53,6 +56,7 @@ fn call(route: Option<&Route>, request: &Bound<'_, PyAny>) -> PyResult<Call> {
 struct PyHost {
     escalations: Py<PyAny>,
     raised: Raised,
+    has_timed_out: bool,
 }
 
 impl Host for PyHost {
@@ -74,7 +78,22 @@ impl Host for PyHost {
     }
 
     fn interrupted(&mut self) -> Result<()> {
-        self.raised.keep(Python::attach(|py| py.check_signals()))
+        Python::attach(|py| {
+            let signalled = py.check_signals();
+            let ends_the_run = |error: &PyErr| {
+                error.is_instance_of::<PyKeyboardInterrupt>(py) || error.is_instance_of::<PySystemExit>(py)
+            };
+            self.has_timed_out = signalled.as_ref().is_err_and(|error| !ends_the_run(error));
+            self.raised.keep(signalled)
+        })
+    }
+
+    fn has_timed_out(&self) -> bool {
+        self.has_timed_out
+    }
+
+    fn notice(&mut self, text: &str) {
+        let _ = Python::attach(|py| py.import("hopstack._plugins.broker")?.call_method1("notice", (text,)).map(drop));
     }
 }
 
@@ -85,7 +104,7 @@ impl Client {
         run: impl FnOnce(&mut client::Client, &mut PyHost) -> Result<T> + Send,
     ) -> PyResult<T> {
         let py = escalations.py();
-        let mut host = PyHost { escalations: escalations.unbind(), raised: Raised::default() };
+        let mut host = PyHost { escalations: escalations.unbind(), raised: Raised::default(), has_timed_out: false };
         let result = py.detach(|| run(&mut self.0, &mut host));
         host.raised.restore(result)
     }

@@ -1,29 +1,40 @@
 //! Carries out one call. It is tried again only while it is certain not to have started.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
+use super::Broker;
+use super::anew;
+use super::effects::Changes;
 use super::protocol::{Action, Call, Description, Outcome};
+use super::running::Running;
 use super::scratch::{self, Preparation, Scratch};
 use super::session::Peer;
 use super::tree::{Lease, Leases, Place};
 use super::walk::{self, Walk};
-use super::{Broker, accounts};
 use crate::error::{Error, Kind, Result};
 use crate::hop::{self, Caller, Failure, Node, Way};
 use crate::payload;
 use crate::process::{Input, Output, Process};
-use crate::route::{Refused, Step};
-use crate::wire::frame;
+use crate::route::Refused;
 use crate::wire::message::Command;
+use crate::wire::{Link, PULSE, frame};
 
 /// Each hop of a long route may turn out stale, one after the other.
 const ATTEMPTS: usize = 2 * crate::route::MAX_HOPS;
 
 /// Twice this many seconds must fit in the milliseconds of an agent's `poll`.
 const MAX_PATIENCE: u32 = 1_000_000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Manner {
+    Pipes,
+    Terminal,
+    /// Its input comes from the worker as it runs.
+    Stream,
+}
 
 pub(super) struct Attempt<'a> {
     pub walk: Walk<'a>,
@@ -42,23 +53,54 @@ pub async fn run(
     mut call: Call,
     mut input: Bytes,
 ) -> Result<Outcome> {
-    let patience = Duration::from_secs(call.limits.heartbeat_timeout.clamp(1, MAX_PATIENCE).into());
-    let caller = Caller { worker: peer, bytecode: &broker.bytecode, since: Instant::now(), patience };
+    let heartbeat = call.limits.heartbeat_timeout.map(|limit| Duration::from_secs(limit.clamp(1, MAX_PATIENCE).into()));
+    let (patience, awaited) = (heartbeat.unwrap_or(Duration::from_secs(MAX_PATIENCE.into())), &Mutex::default());
+    let caller =
+        Caller { worker: peer, bytecode: &broker.bytecode, since: Instant::now(), heartbeat, patience, awaited };
     let preparation = Preparation::new(std::mem::take(&mut call.steps), &mut input);
     let idle_timeout = Duration::from_secs(call.limits.idle_timeout.into());
-    let walk = Walk { broker, caller: &caller, leases: Leases { held: Vec::new(), idle_timeout } };
+    let walk = Walk {
+        broker,
+        caller: &caller,
+        leases: Leases { held: Vec::new(), idle_timeout },
+        origin: call.origin.as_ref(),
+    };
     let mut attempt = Attempt { walk, outcome: Outcome::default(), preparation, input, call: &call, peer };
-    let mut result = attempt.run(scratch).await;
-    for _ in 1..ATTEMPTS {
-        if !result.as_ref().is_err_and(|failure| failure.error.kind == Kind::NotStarted) {
-            break;
+    let attempts = async {
+        let mut result = attempt.run(scratch).await;
+        for _ in 1..ATTEMPTS {
+            if !result.as_ref().is_err_and(|failure| failure.error.kind == Kind::NotStarted) {
+                break;
+            }
+            result = attempt.run(scratch).await;
         }
-        result = attempt.run(scratch).await;
+        result
+    };
+    let result = tokio::select! { result = attempts => result, never = report_silence(awaited, peer) => never };
+    // An agent that holds the action's directory must not be asked to leave between two of its calls.
+    if !matches!(call.action, Action::Describe { .. }) && scratch.is_empty() {
+        attempt.walk.leases.held.clear();
     }
-    *leases = if matches!(call.action, Action::Describe { .. }) { attempt.walk.leases.held } else { Vec::new() };
+    *leases = attempt.walk.leases.held;
     match result {
         Ok(()) => Ok(attempt.outcome),
         Err(failure) => refused(&call, failure, attempt.outcome, peer).await,
+    }
+}
+
+/// Tells the user, once a minute, why nothing is happening.
+async fn report_silence<T>(awaited: &Mutex<Weak<Link>>, peer: &Peer) -> T {
+    let mut next = PULSE + PULSE / 3;
+    loop {
+        tokio::time::sleep(PULSE / 3).await;
+        let Some(link) = crate::lock(awaited).upgrade() else { continue };
+        // An agent also falls silent when a relay on the way to it does.
+        let links = std::iter::successors(Some(&link), |link| link.peer().relay.as_ref());
+        if let Some(silent) = links.take_while(|link| link.silence() >= next).last() {
+            let (label, seconds) = (&silent.peer().label, silent.silence().as_secs());
+            next += Duration::from_secs(60);
+            peer.send(frame::Kind::Notice, format!("{label} has not answered for {seconds} seconds").as_bytes()).await;
+        }
     }
 }
 
@@ -97,29 +139,23 @@ impl Attempt<'_> {
                 let node = node(*id)?;
                 let caller = Caller { since: node.born, ..*self.walk.caller };
                 let process = hop::launch(&node, &command, None, &caller).await?;
-                self.pump(process, &node, true).await?;
+                self.pump(process, &node, Manner::Stream, Changes::of(None)).await?;
             }
             Action::ConnectFrom { node: id, host, port } => {
                 let node = node(*id)?;
-                self.pump(node.connect(host, *port).await?, &node, true).await?;
+                self.pump(node.connect(host, *port).await?, &node, Manner::Stream, Changes::none()).await?;
             }
             Action::Describe { measure } => {
                 let place = self.arrive(scratch, false).await?;
                 self.outcome.place = Some(describe(&place.node, *measure).await);
             }
-            Action::Command { command, stream, once } => match call.route.split_last() {
-                Some((last, before))
-                    if last.osa_container().is_some()
-                        && !stream
-                        && (command.login_shell || command.terminal.is_some()) =>
-                {
-                    self.attach_anew(scratch, before, last, command).await?;
-                }
-                _ => {
-                    let place = self.arrive(scratch, *once).await?;
-                    self.command(&place.node, command, *stream).await?;
-                }
-            },
+            Action::Command { command, stream: false, .. } if anew::is_wanted(&call.route, command) => {
+                self.anew(scratch, command).await?;
+            }
+            Action::Command { command, stream, once } => {
+                let place = self.arrive(scratch, *once).await?;
+                self.command(&place.node, command, *stream).await?;
+            }
             Action::Module { command, interpreter, assignments } => {
                 let place = self.arrive(scratch, false).await?;
                 self.module(&place, command, interpreter, assignments).await?;
@@ -138,9 +174,8 @@ impl Attempt<'_> {
 
     async fn arrive(&mut self, scratch: &mut Scratch, become_once: bool) -> std::result::Result<Arc<Place>, Failure> {
         let mut place = self.walk.follow(&self.call.route).await?;
-        accounts::vacate(&mut self.walk, self.call, &self.input).await?;
         self.connected();
-        self.outcome.round_trips += u32::from(self.preparation.send(&place, scratch).await?);
+        self.outcome.round_trips += u32::from(self.preparation.send(&place, scratch, true).await?);
         if let Some(step) = &self.call.escalation {
             place = self.walk.take(place, step).await?;
             if !become_once {
@@ -151,43 +186,17 @@ impl Attempt<'_> {
         Ok(place)
     }
 
-    /// Runs a command as OpenStack-Ansible's plugin does, with an `lxc-attach` and a `su -` of its own. Only those give
-    /// `raw` and `script` the same shell, line endings and output of the login.
-    async fn attach_anew(
-        &mut self,
-        scratch: &mut Scratch,
-        to_host: &[Step],
-        container: &Step,
-        command: &Command,
-    ) -> std::result::Result<(), Failure> {
-        if self.preparation.has_steps() {
-            let place = self.walk.follow(&self.call.route).await?;
-            self.preparation.send(&place, scratch).await?;
-            self.preparation.settle().await?;
-            self.outcome.round_trips += 1;
-        }
-        accounts::vacate(&mut self.walk, self.call, &self.input).await?;
-        let host = self.walk.follow(to_host).await?.node.clone();
-        self.connected();
-        let command = Command { login_shell: false, ..command.clone() };
-        match (&self.call.escalation, container.osa_container()) {
-            (None, Some(attach)) => {
-                let whole = hop::enter(attach, &command.command, command.terminal.is_some())?;
-                self.command(&host, &Command { command: whole, ..command }, false).await
-            }
-            (escalation, _) => {
-                let steps = std::iter::once(container).chain(escalation);
-                let node = steps.fold(host, |node, step| Node::wrapped(&node, step));
-                self.command(&node, &command, false).await
-            }
-        }
-    }
-
     pub fn connected(&mut self) {
         self.outcome.connect_seconds = self.walk.caller.since.elapsed().as_secs_f64();
     }
 
-    pub async fn command(&mut self, node: &Node, command: &Command, stream: bool) -> std::result::Result<(), Failure> {
+    pub async fn command(
+        &mut self,
+        node: &Arc<Node>,
+        command: &Command,
+        stream: bool,
+    ) -> std::result::Result<(), Failure> {
+        self.walk.broker.machines.vacate(node).await;
         if self.call.abridged {
             let unreadable = |error| Error::failed(format!("cannot read the module from Ansible's cache: {error}"));
             self.input = payload::restore(self.input.clone()).map_err(unreadable)?;
@@ -202,15 +211,29 @@ impl Attempt<'_> {
         if !stream {
             process.send(Input::Eof).await;
         }
-        self.pump(process, node, stream).await?;
+        let manner = match (stream, &command.terminal) {
+            (true, _) => Manner::Stream,
+            (false, Some(_)) => Manner::Terminal,
+            (false, None) => Manner::Pipes,
+        };
+        self.pump(process, node, manner, Changes::of(None)).await?;
         self.outcome.remote_seconds = started.elapsed().as_secs_f64();
         Ok(())
     }
 
-    /// Passes a started process's output to the worker, and with `stream` the worker's input to it.
-    pub async fn pump(&mut self, process: Process, node: &Node, stream: bool) -> Result<()> {
+    /// Passes a started process's output to the worker, and for a stream the worker's input to it.
+    pub async fn pump(
+        &mut self,
+        process: Process,
+        node: &Arc<Node>,
+        manner: Manner,
+        mut changes: Changes,
+    ) -> Result<()> {
+        let (peer, broker, stream) = (self.peer, self.walk.broker, manner == Manner::Stream);
+        let has_terminal = manner == Manner::Terminal;
+        let mut running = Running { process: None, node: node.clone(), has_terminal, peer, broker };
+        let Process { input, output } = running.process.insert(process);
         self.settle().await?;
-        let (peer, Process { input, mut output }) = (self.peer, process);
         if stream {
             peer.send(frame::Kind::Started, &[]).await;
         }
@@ -232,7 +255,10 @@ impl Attempt<'_> {
         let draining = async {
             loop {
                 let (kind, data) = match output.recv().await {
-                    Some(Output::Stdout(data)) => (frame::Kind::Data, data),
+                    Some(Output::Stdout(data)) => {
+                        changes.read(&data);
+                        (frame::Kind::Data, data)
+                    }
                     Some(Output::Stderr(data)) => (frame::Kind::Stderr, data),
                     Some(Output::Exit(code)) => return Ok(code),
                     Some(Output::Lost(cause)) => return self.ended_with(node).ok_or_else(|| lost(node, cause)),
@@ -247,7 +273,12 @@ impl Attempt<'_> {
                 peer.send(kind, &data).await;
             }
         };
-        self.outcome.code = tokio::select! { code = draining => code?, never = feeding => never };
+        let code = tokio::select! { code = draining => code, never = feeding => never };
+        running.process = None;
+        if changes.are_possible || (code != Ok(0) && !stream) {
+            broker.machines.note_change(node);
+        }
+        self.outcome.code = code?;
         Ok(())
     }
 
@@ -256,7 +287,7 @@ impl Attempt<'_> {
     fn ended_with(&self, node: &Node) -> Option<i32> {
         let last = self.call.route.last().filter(|step| step.when_refused == Refused::Result)?;
         let is_attach = |node: &&Node| matches!(&node.way, Way::Wrapped { step, .. } if step.hop == last.hop);
-        let chain: Vec<_> = std::iter::successors(Some(node), |node| node.parent.as_deref()).collect();
+        let chain: Vec<_> = node.chain().collect();
         let inside = &chain[..chain.iter().position(is_attach)?];
         inside.iter().rev().find_map(|node| node.link()?.exit_status()).filter(|code| *code != 0)
     }
@@ -270,7 +301,7 @@ impl Attempt<'_> {
 }
 
 pub(super) fn lost(node: &Node, cause: String) -> Error {
-    let mut chain = std::iter::successors(Some(node), |node| node.parent.as_deref());
+    let mut chain = node.chain();
     let base = chain.find(|node| !matches!(node.way, Way::Wrapped { .. } | Way::Shell)).unwrap_or(node);
     // An agent's link has named its hop already.
     let error = Error::unreachable(format!(
@@ -281,8 +312,8 @@ pub(super) fn lost(node: &Node, cause: String) -> Error {
 }
 
 async fn describe(node: &Node, measure: bool) -> Description {
-    let transport = std::iter::successors(Some(node), |node| node.parent.as_deref())
-        .find_map(|node| if let Way::Ssh(session) = &node.way { Some(session.transport()) } else { None });
+    let transport =
+        node.chain().find_map(|node| if let Way::Ssh(session) = &node.way { Some(session.transport()) } else { None });
     let round_trip = match node.link().filter(|_| measure) {
         Some(link) => link.round_trip().await,
         None => None,

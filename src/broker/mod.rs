@@ -1,10 +1,13 @@
 //! The broker: one process a run, which holds the tree of live hops for every worker.
 
-mod accounts;
+mod anew;
 mod call;
 pub mod directory;
+mod effects;
+mod machines;
 mod module;
 pub mod protocol;
+mod running;
 mod scratch;
 mod session;
 mod transfer;
@@ -28,11 +31,13 @@ use crate::payload::{Archives, Bytecode};
 use crate::ssh::Dialer;
 use tree::Place;
 
-/// Long enough for a local process that ignores the end of its input to be killed.
+/// Long enough for an `ssh` that ignores the end of its input to be killed.
 const TEARDOWN: Duration = Duration::from_millis(2500);
 
 pub struct Broker {
     controller: Arc<Place>,
+    machines: machines::Machines,
+    lingering: running::Lingering,
     dialer: Arc<Dialer>,
     archives: Archives,
     bytecode: Bytecode,
@@ -57,9 +62,12 @@ pub fn serve(directory: PathBuf, controller: i32, helper: String, bytecode: Byte
     umask(mask);
     let descriptors = getrlimit(Resource::RLIMIT_NOFILE)?.0 as usize;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
+    let (lingering, mut lingered) = tokio::sync::mpsc::channel(1);
     let served = runtime.block_on(async {
         let broker = Broker {
-            controller: Place::new(Node::controller()),
+            controller: Place::new(Node::controller(None)),
+            machines: Default::default(),
+            lingering,
             dialer: Dialer::new(directory.clone()),
             archives: Archives::default(),
             bytecode,
@@ -72,8 +80,9 @@ pub fn serve(directory: PathBuf, controller: i32, helper: String, bytecode: Byte
         tokio::task::spawn_blocking(move || directory::sweep(&own));
         accept(Arc::new(broker), UnixListener::from_std(listener)?, Pid::from_raw(controller)).await
     });
-    // Every hop has been dropped. Their tasks close them, and end.
     runtime.block_on(async {
+        lingered.recv().await;
+        // Every hop has been dropped. Their tasks close them, and end.
         let start = std::time::Instant::now();
         while tokio::runtime::Handle::current().metrics().num_alive_tasks() > 0 && start.elapsed() < TEARDOWN {
             tokio::time::sleep(Duration::from_millis(5)).await;

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::call::Attempt;
+use super::call::{Attempt, Manner};
+use super::effects::{self, Changes};
 use super::tree::Place;
 use crate::hop::{Failure, Interpreter, Way};
 use crate::lock;
@@ -29,10 +30,10 @@ fn environment(assignments: &[u8]) -> Option<Environment> {
     shlex::bytes::split(assignments)?.into_iter().map(assignment).collect()
 }
 
-/// The agent is told its own command, so that its fingerprint covers a wrapper script too.
-fn interpreter(command: &[u8], mut environment: Environment, packages: Vec<String>) -> Interpreter {
-    environment.push((b"HOPSTACK_INTERPRETER".into(), command.into()));
-    Interpreter { command: command.into(), environment, packages }
+/// The agent is told its own command, so that it can tell whether that is a wrapper.
+fn interpreter(python: &[u8], command: &Command, mut environment: Environment, packages: Vec<String>) -> Interpreter {
+    environment.push((b"HOPSTACK_INTERPRETER".into(), python.into()));
+    Interpreter { command: python.into(), environment, directory: command.directory.clone(), packages }
 }
 
 impl Attempt<'_> {
@@ -74,21 +75,26 @@ impl Attempt<'_> {
         };
 
         // The fork sets the others alone, since a wrapper script or Python's own start may change these.
-        let (at_start, in_fork): (Environment, Environment) =
+        let (at_start, mut in_fork): (Environment, Environment) =
             environment.iter().cloned().partition(|(name, _)| matters_at_start(name, python));
         let relay_link = relay.node.link().filter(|link| at_start.is_empty() && link.stale().is_none());
         let alias = relay_link.and_then(|link| link.hello.names.iter().find(|name| name.as_bytes() == python));
         let mut place = match alias {
             Some(_) => relay.clone(),
-            None => self.walk.interpreter(relay, interpreter(python, at_start, Vec::new()), &[]).await?,
+            None => self.walk.interpreter(relay, interpreter(python, command, at_start, Vec::new()), &[]).await?,
         };
+        // A wrapper may read any variable.
+        if !in_fork.is_empty() && place.node.link().is_some_and(|link| !link.hello.is_watched) {
+            let whole = interpreter(python, command, environment.clone(), Vec::new());
+            (place, in_fork) = (self.walk.interpreter(relay, whole, &[]).await?, Vec::new());
+        }
         let plain = place.clone();
         let libraries = lock(&plain.notes).libraries.get(&archive.digest).cloned();
         if let Some(libraries) = libraries.filter(|_| !matches!(relay.node.way, Way::Shell)) {
             // A library may read any variable when it is imported, so this agent is for one environment.
             let packages: BTreeSet<_> =
                 libraries.iter().filter_map(|name| name.split('.').next()).map(String::from).collect();
-            let interpreter = interpreter(python, environment, Vec::from_iter(packages));
+            let interpreter = interpreter(python, command, environment, Vec::from_iter(packages));
             let warm = self.walk.interpreter(relay, interpreter, &libraries).await?;
             if warm.node.link().is_some() {
                 place = warm;
@@ -100,6 +106,9 @@ impl Attempt<'_> {
         let Some(link) = place.node.link() else {
             return Ok(Some(format!("{} did not start as Python 3.8 or later", String::from_utf8_lossy(python))));
         };
+        if !effects::ignores_other_processes(&wrapper.name) {
+            self.walk.broker.machines.vacate(&place.node).await;
+        }
         self.connected();
 
         payload::deliver(&archive, self.walk.caller.bytecode, link).await;
@@ -115,7 +124,7 @@ impl Attempt<'_> {
         };
         let opening = link.open(&self.walk.caller.open(&place.node, operation), wrapper.params.as_bytes()).await?;
         let mut stream = opening.started().await?;
-        self.pump(stream.process, &place.node, false).await?;
+        self.pump(stream.process, &place.node, Manner::Pipes, Changes::of(Some(&wrapper.name))).await?;
         let exit = stream.exit.try_recv().unwrap_or_default();
         if !exit.libraries.is_empty() {
             lock(&plain.notes).libraries.entry(archive.digest.clone()).or_insert(exit.libraries.into());

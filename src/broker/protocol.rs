@@ -2,10 +2,11 @@
 //!
 //! A worker sends one `Open` with a [`Call`]. The broker sends output, any `Ask` that needs an `Answer`, and
 //! last an `Exit` with a `Result` of [`Outcome`]. Streamed input follows a `Started`.
-//! A worker cancels a call by closing its socket.
+//! A worker leaves a call by closing its socket. It sends a `Cancel` first if that is for the task's `timeout`.
 
 use serde::{Deserialize, Serialize};
 
+use crate::hop::Origin;
 use crate::route::{Route, Step};
 use crate::wire::message::{Command, FileStep, Hello};
 
@@ -13,6 +14,8 @@ use crate::wire::message::{Command, FileStep, Hello};
 #[derive(Serialize, Deserialize)]
 pub struct Call {
     pub route: Route,
+    /// Given if the route does not begin with SSH.
+    pub origin: Option<Origin>,
     /// The task's own become, behind the route. `steps` and file transfers are the login user's.
     pub escalation: Option<Step>,
     pub steps: Vec<FileStep>,
@@ -24,8 +27,8 @@ pub struct Call {
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Limits {
-    /// Seconds.
-    pub heartbeat_timeout: u32,
+    /// Seconds. With none, a silence is borne for as long as SSH bears it.
+    pub heartbeat_timeout: Option<u32>,
     pub idle_timeout: u32,
     /// MiB.
     pub max_output: u32,

@@ -15,6 +15,10 @@ use crate::wire::{Link, Opening};
 pub struct Scratch(Vec<(String, Arc<Link>)>);
 
 impl Scratch {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Forgets `path`, and returns the agent that made it if that is still there.
     pub fn release(&mut self, path: &str) -> Option<Arc<Link>> {
         let position = self.0.iter().position(|(held, _)| held == path)?;
@@ -30,7 +34,10 @@ impl Scratch {
 
 pub async fn remove(link: &Arc<Link>, path: String) {
     let steps = [FileStep::RemoveDirectory { path }];
-    if let Ok(opening) = link.open(&Open { check: false, operation: Operation::Prepare { steps: &steps } }, &[]).await {
+    if let Ok(opening) = link
+        .open(&Open { check: false, operation: Operation::Prepare { steps: &steps, is_followed: false } }, &[])
+        .await
+    {
         tokio::spawn(opening.finished());
     }
 }
@@ -56,13 +63,15 @@ impl Preparation {
 
     /// Sends the steps, and says whether it waited for them. It does so the first time, so that a
     /// directory that cannot be made stops the task before its module, as under stock Ansible.
-    pub async fn send(&mut self, place: &Arc<Place>, scratch: &mut Scratch) -> Result<bool> {
+    /// `rides_ahead` is for a request that will pass through the same agent.
+    pub async fn send(&mut self, place: &Arc<Place>, scratch: &mut Scratch, rides_ahead: bool) -> Result<bool> {
         self.settle().await?;
         if self.steps.is_empty() {
             return Ok(false);
         }
         let link = place.node.link().ok_or_else(|| Error::unreachable("its Python has gone").at(&place.node.label))?;
-        let request = Open { check: false, operation: Operation::Prepare { steps: &self.steps } };
+        let is_followed = rides_ahead && lock(&place.notes).writable;
+        let request = Open { check: false, operation: Operation::Prepare { steps: &self.steps, is_followed } };
         self.sent = Some((link.open(&request, &self.contents).await?, place.clone()));
         for step in &self.steps {
             if let FileStep::MakeDirectory { path } = step {
@@ -70,11 +79,10 @@ impl Preparation {
                 scratch.0.push((path.clone(), link.clone()));
             }
         }
-        let waits = !lock(&place.notes).writable;
-        if waits {
+        if !is_followed {
             self.settle().await?;
         }
-        Ok(waits)
+        Ok(!is_followed)
     }
 
     /// The agent does the steps before it reads the next request, so their result comes first.
@@ -82,7 +90,7 @@ impl Preparation {
         let Some((opening, place)) = self.sent.take() else { return Ok(()) };
         let exit = opening.finished().await?;
         let steps = std::mem::take(&mut self.steps);
-        lock(&place.notes).writable = exit.error.is_none();
+        lock(&place.notes).writable = exit.error.is_none() && !exit.is_slow;
         let Some(cause) = exit.error else { return Ok(()) };
         let (kind, message) = match exit.code.and_then(|position| steps.get((position as usize).checked_sub(1)?)) {
             Some(FileStep::Write { path, .. } | FileStep::MakeExecutable { path }) => {

@@ -2,6 +2,8 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
@@ -18,38 +20,62 @@ use crate::wire::frame::{self, Decoder, Frame, Kind};
 pub struct Peer {
     writer: Mutex<OwnedWriteHalf>,
     frames: Mutex<mpsc::Receiver<Frame>>,
+    /// The worker has died while the controller lives, as at Ctrl-C.
+    pub is_interrupted: AtomicBool,
 }
 
 pub async fn serve(broker: Arc<Broker>, socket: UnixStream) {
     let (reader, writer) = socket.into_split();
     let (received, frames) = mpsc::channel(4);
-    let peer = Peer { writer: writer.into(), frames: frames.into() };
+    let peer = Peer { writer: writer.into(), frames: frames.into(), is_interrupted: false.into() };
     let mut scratch = Scratch::default();
+    let is_busy = AtomicBool::new(false);
     let calls = async {
         // What the last call reached stays in the tree, for a helper process that was told of it.
         let mut leases = Vec::new();
         while let Ok((request, blob)) = peer.next().await.and_then(|frame| frame.document()) {
+            is_busy.store(true, Ordering::Relaxed);
             let outcome = call::run(&broker, &peer, &mut scratch, &mut leases, request, blob).await;
+            is_busy.store(false, Ordering::Relaxed);
             peer.send(Kind::Exit, &frame::document(&outcome)).await;
+        }
+    };
+    let leaving = async {
+        if read(reader, &received).await != Ok(Parting::Timeout) && is_busy.load(Ordering::Relaxed) {
+            // If it has died with the controller, the broker learns of that meanwhile and drops this.
+            tokio::time::sleep(Duration::from_millis(2)).await;
+            peer.is_interrupted.store(true, Ordering::Relaxed);
         }
     };
     tokio::select! {
         () = calls => {}
-        _ = read(reader, received) => {}
+        () = leaving => {}
     }
-    scratch.remove_all().await;
+    // A task that runs on may need its files. Its agent removes them at its own end.
+    if !peer.is_interrupted.load(Ordering::Relaxed) {
+        scratch.remove_all().await;
+    }
 }
 
-async fn read(mut reader: OwnedReadHalf, received: mpsc::Sender<Frame>) -> Result<()> {
+#[derive(PartialEq)]
+enum Parting {
+    Closed,
+    Timeout,
+}
+
+async fn read(mut reader: OwnedReadHalf, received: &mpsc::Sender<Frame>) -> Result<Parting> {
     let mut decoder = Decoder::new(frame::CONTROLLER_LIMIT);
     loop {
         while let Some(frame) = decoder.frame()? {
+            if frame.kind == Kind::Cancel {
+                return Ok(Parting::Timeout);
+            }
             let _ = received.send(frame).await;
         }
         reader.readable().await?;
         decoder.buffer.reserve(64 * 1024);
         if reader.read_buf(&mut decoder.buffer).await? == 0 {
-            return Ok(());
+            return Ok(Parting::Closed);
         }
     }
 }

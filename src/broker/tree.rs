@@ -1,10 +1,10 @@
 //! The live hops, shared by every worker. Each is dialled once, by whoever needs it first.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use crate::hop::{Failure, Interpreter, Node, Way};
+use crate::hop::{Failure, Interpreter, Node, Origin, Way};
 use crate::lock;
 use crate::route::Hop;
 use crate::wire::Link;
@@ -13,6 +13,8 @@ use crate::wire::message::Stale;
 /// How one place leads to the next.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Edge {
+    /// The controller, for the workers that have this state.
+    Origin(Origin),
     Hop(Hop),
     /// The agent that relays for a hop, and runs its commands.
     Relay,
@@ -26,6 +28,8 @@ pub enum Edge {
 pub struct Place {
     pub node: Arc<Node>,
     pub notes: Mutex<Notes>,
+    /// When a new login was last seen to be like this one. It is held while that is tried.
+    pub verified: tokio::sync::Mutex<Instant>,
     children: Mutex<HashMap<Edge, Arc<Slot>>>,
 }
 
@@ -56,6 +60,36 @@ pub struct Leases {
     pub idle_timeout: Duration,
 }
 
+/// A place in the tree that others may ask to leave.
+#[derive(Clone)]
+pub struct Resident(Weak<Slot>);
+
+impl PartialEq for Resident {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.ptr_eq(&other.0)
+    }
+}
+
+impl Resident {
+    pub fn is_there(&self) -> bool {
+        self.0.strong_count() > 0
+    }
+
+    /// Takes the place out of the tree, if no request holds it.
+    pub fn evict_if(&self, matches: impl Fn(&Node) -> bool) -> Option<Arc<Place>> {
+        // The tree and this function hold one reference each.
+        let slot = self.0.upgrade().filter(|slot| Arc::strong_count(slot) == 2)?;
+        lock(&slot.place).take_if(|place| matches(&place.node))
+    }
+}
+
+impl Leases {
+    /// The place that was reached last.
+    pub fn last(&self) -> Resident {
+        Resident(self.held.last().map_or_else(Weak::new, |lease| Arc::downgrade(&lease.0)))
+    }
+}
+
 impl Drop for Lease {
     fn drop(&mut self) {
         *lock(&self.0.used) = Instant::now();
@@ -64,7 +98,7 @@ impl Drop for Lease {
 
 impl Place {
     pub fn new(node: Arc<Node>) -> Arc<Self> {
-        Arc::new(Self { node, notes: Mutex::default(), children: Mutex::default() })
+        Arc::new(Self { verified: node.born.into(), node, notes: Mutex::default(), children: Mutex::default() })
     }
 
     /// The place along `edge` as it is now, usable or not.
@@ -119,12 +153,14 @@ impl Place {
         lock(&self.children).retain(|edge, _| !matches(edge));
     }
 
-    /// Retires the idle hops from here that match, and returns their agents.
-    pub fn retire_idle(&self, matches: impl Fn(&Hop) -> bool) -> Vec<Arc<Node>> {
-        let mut children = lock(&self.children);
-        let idle = children
-            .extract_if(|edge, slot| matches!(edge, Edge::Hop(hop) if matches(hop)) && Arc::strong_count(slot) == 1);
-        idle.filter_map(|(_, slot)| Some(lock(&slot.place).as_ref()?.child(&Edge::Relay)?.node.clone())).collect()
+    /// Ends its agent and those beneath it, the innermost first, and waits until they have gone.
+    pub async fn end(&self) {
+        for place in self.places() {
+            Box::pin(place.end()).await;
+        }
+        if let Some(link) = self.node.link() {
+            link.end().await;
+        }
     }
 
     pub fn evict_idle(&self) {
@@ -137,8 +173,9 @@ impl Place {
     pub fn trim_interpreters(&self) {
         const KEPT: usize = 8;
         let mut children = lock(&self.children);
-        let is_idle =
-            |edge: &Edge, slot: &Arc<Slot>| matches!(edge, Edge::Interpreter(_)) && Arc::strong_count(slot) == 1;
+        let is_idle = |edge: &Edge, slot: &Arc<Slot>| {
+            matches!(edge, Edge::Interpreter(_) | Edge::Origin(_)) && Arc::strong_count(slot) == 1
+        };
         let mut used: Vec<_> =
             children.iter().filter(|(edge, slot)| is_idle(edge, slot)).map(|(_, slot)| *lock(&slot.used)).collect();
         used.sort_by_key(|used| std::cmp::Reverse(*used));
@@ -161,14 +198,14 @@ impl Place {
     fn logins(&self, found: &mut Vec<Arc<Slot>>) {
         for (edge, slot) in lock(&self.children).iter() {
             let Some(place) = lock(&slot.place).clone() else { continue };
-            if matches!(self.node.way, Way::Local) || matches!(edge, Edge::Hop(Hop::Ssh(_))) {
+            if matches!(self.node.way, Way::Local(Some(_))) || matches!(edge, Edge::Hop(Hop::Ssh(_))) {
                 found.push(slot.clone());
             }
             place.logins(found);
         }
     }
 
-    fn places(&self) -> Vec<Arc<Place>> {
+    pub fn places(&self) -> Vec<Arc<Place>> {
         lock(&self.children).values().filter_map(|slot| lock(&slot.place).clone()).collect()
     }
 

@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::Broker;
 use super::tree::{Edge, Leases, Place};
 use crate::error::{Error, Kind};
-use crate::hop::{self, Caller, Failure, Interpreter, Node, NodeTunnel, Way};
+use crate::hop::{self, Caller, Failure, Interpreter, Node, NodeTunnel, Origin, Way};
 use crate::lock;
 use crate::payload::{self, Archive};
 use crate::route::{Hop, Step};
@@ -21,12 +21,20 @@ pub struct Walk<'a> {
     pub broker: &'a Broker,
     pub caller: &'a Caller<'a>,
     pub leases: Leases,
+    pub origin: Option<&'a Origin>,
 }
 
 impl Walk<'_> {
     /// The relay at the end of `route`.
     pub async fn follow(&mut self, route: &[Step]) -> Reached {
         let mut place = self.broker.controller.clone();
+        if let Some(origin) = self.origin {
+            let dial = async {
+                self.broker.controller.trim_interpreters();
+                Ok(Node::controller(Some(origin.clone())))
+            };
+            place = place.reach(&Edge::Origin(origin.clone()), &mut self.leases, dial).await?;
+        }
         for step in route {
             place = self.take(place, step).await?;
         }
@@ -44,7 +52,7 @@ impl Walk<'_> {
         }
         let broker = self.broker;
         let dial = async {
-            if matches!(from.node.way, Way::Local) {
+            if matches!(from.node.way, Way::Local(_)) {
                 broker.controller.make_room(broker.max_logins);
             }
             Ok(Node::wrapped(&from.node, step))
@@ -53,20 +61,44 @@ impl Walk<'_> {
     }
 
     pub async fn relay(&mut self, hop: Arc<Place>) -> Reached {
-        if matches!(hop.node.way, Way::Local | Way::Agent(_) | Way::Shell) {
+        if matches!(hop.node.way, Way::Local(_) | Way::Agent(_) | Way::Shell) {
             return Ok(hop);
         }
-        // Groups are fixed when a connection logs in, and `ssh` without ControlPersist logs in for each task.
-        if let Way::Ssh(session) = &hop.node.way
-            && !session.is_persistent()
-            && hop
-                .child(&Edge::Relay)
-                .is_some_and(|relay| relay.node.link().and_then(|link| link.stale()) == Some(Stale::Login))
-        {
-            hop.node.retired.store(true, Ordering::Relaxed);
-            return Err(Error::new(Kind::NotStarted, "the login keeps going stale").at(&hop.node.label).into());
+        let is_stale = |relay: Arc<Place>| relay.node.link().and_then(|link| link.stale()) == Some(Stale::Login);
+        if hop.child(&Edge::Relay).is_some_and(is_stale) && !is_kept(&hop.node) {
+            return Err(stale(&hop.node));
         }
-        hop.reach(&Edge::Relay, &mut self.leases, hop::start_relay(&hop.node, self.caller)).await
+        let relay = hop.reach(&Edge::Relay, &mut self.leases, hop::start_relay(&hop.node, self.caller)).await?;
+        self.broker.machines.note_agent(&relay.node, &self.leases.last());
+        self.verify(&hop.node, &relay).await?;
+        Ok(relay)
+    }
+
+    /// After a task that may have changed the machine, compares a new login with the one that the relay has.
+    async fn verify(&self, hop: &Node, relay: &Place) -> Result<(), Failure> {
+        let (Some(link), Some(own)) = (relay.node.link(), relay.node.login.get()) else { return Ok(()) };
+        let mut verified = relay.verified.lock().await;
+        if relay.node.retired.load(Ordering::Relaxed) {
+            return Err(stale(&relay.node));
+        }
+        // What has changed since the request came is another host's doing, which it might as well have preceded.
+        if *verified > self.caller.since || !self.broker.machines.has_changed(&relay.node, *verified) {
+            return Ok(());
+        }
+        self.caller.waits_for(link);
+        link.confirm().await?;
+        let began = Instant::now();
+        match hop::describe_anew(hop, self.caller).await {
+            Ok(new) if new.is_some() && new == *own => {
+                *verified = began;
+                Ok(())
+            }
+            Ok(_) => Err(stale(if is_kept(hop) { &relay.node } else { hop })),
+            Err(failure) => {
+                relay.node.retired.store(true, Ordering::Relaxed);
+                Err(failure)
+            }
+        }
     }
 
     /// An agent under the task's own interpreter, with `libraries` imported.
@@ -85,7 +117,11 @@ impl Walk<'_> {
             Ok(node)
         };
         let place = relay.reach(&edge, &mut self.leases, dial).await?;
+        self.broker.machines.note_agent(&place.node, &self.leases.last());
+        let is_outdated =
+            place.node.born < caller.since && self.broker.machines.has_changed(&place.node, place.node.born);
         match place.node.link() {
+            Some(link) if is_outdated && !link.hello.is_watched => return Err(stale(&place.node)),
             // It may be there for the next task.
             None if libraries.is_empty() => place.node.retired.store(true, Ordering::Relaxed),
             // Python has been installed since the search for a relay.
@@ -122,13 +158,14 @@ impl Walk<'_> {
         let forwards = matches!(from.node.way, Way::Ssh(_)) && !lock(&from.notes).forwarding_forbidden;
         let from = if forwards { from } else { self.relay(from).await? };
         // SSH gives up at the fourth unanswered interval, so an agent's heartbeat comes first.
-        let (broker, keepalive) = (self.broker, self.caller.patience.as_secs().div_ceil(3) as u32);
+        let (broker, keepalive) =
+            (self.broker, self.caller.heartbeat.map_or(0, |limit| limit.as_secs().div_ceil(3) as u32));
         let dial = async {
             broker.controller.make_room(broker.max_logins);
             let born = Instant::now();
             let helper = format!("{} connect {}", broker.helper, from.node.id);
             let tunnel = Arc::new(NodeTunnel { node: from.node.clone(), helper, forbidden: false.into() });
-            let through = (!matches!(from.node.way, Way::Local)).then(|| tunnel.clone() as _);
+            let through = (!matches!(from.node.way, Way::Local(_))).then(|| tunnel.clone() as _);
             match broker.dialer.dial(&Login { keepalive, ..login.clone() }, through).await {
                 Ok(session) => {
                     Ok(Node::new(Way::Ssh(Box::new(session)), step.to_string(), Some(&from.node), None, born))
@@ -152,16 +189,31 @@ impl Walk<'_> {
     }
 }
 
+/// Groups are fixed when a connection logs in, and `ssh` without ControlPersist logs in for each task.
+fn is_kept(hop: &Node) -> bool {
+    !matches!(&hop.way, Way::Ssh(session) if !session.is_persistent())
+}
+
+/// Retires the node, so that the next attempt dials another.
+fn stale(node: &Node) -> Failure {
+    node.retired.store(true, Ordering::Relaxed);
+    Error::new(Kind::NotStarted, "the login keeps going stale").at(&node.label).into()
+}
+
 /// Retires the last hop of `route` and all behind it. Nothing is dialled.
 pub fn reset(controller: &Arc<Place>, route: &[Step]) {
+    let mut origins = controller.places();
+    origins.retain(|place| matches!(place.node.way, Way::Local(_)));
+    origins.push(controller.clone());
     let Some((last, before)) = route.split_last() else {
-        return controller.retire(|edge| matches!(edge, Edge::Interpreter(_) | Edge::Hop(Hop::Become(_))));
+        let is_agent = |edge: &Edge| matches!(edge, Edge::Interpreter(_) | Edge::Hop(Hop::Become(_)));
+        return origins.iter().for_each(|origin| origin.retire(is_agent));
     };
     // A hop hangs from the one before it, or from that one's relay.
     let with_relays = |places: Vec<Arc<Place>>| -> Vec<_> {
         places.into_iter().flat_map(|place| [place.child(&Edge::Relay), Some(place)]).flatten().collect()
     };
-    let mut places = vec![controller.clone()];
+    let mut places = origins;
     for step in before {
         let edge = Edge::Hop(step.hop.clone());
         let behind = with_relays(places.iter().filter_map(|place| place.child(&edge)).collect());

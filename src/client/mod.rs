@@ -4,13 +4,16 @@ mod start;
 mod stdio;
 
 use std::io::{ErrorKind, Read, Write};
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::net::UnixStream;
+
+use nix::sys::stat::{Mode, umask};
 
 pub use start::BrokerAddress;
 
 use crate::broker::protocol::{Call, Outcome};
 use crate::error::{Error, Result};
-use crate::hop::{Question, Reply};
+use crate::hop::{Origin, Question, Reply};
 use crate::wire::frame::{self, Decoder, Frame, Kind};
 
 /// What a call needs from the process that makes it.
@@ -18,6 +21,13 @@ pub trait Host {
     fn answer(&mut self, question: Question) -> Result<Reply>;
     /// Runs the handlers of any signal that came. An error abandons the call.
     fn interrupted(&mut self) -> Result<()>;
+    /// Whether that error was for the task's time limit, and not for the end of the run.
+    fn has_timed_out(&self) -> bool {
+        false
+    }
+    fn notice(&mut self, text: &str) {
+        eprintln!("hopstack: {text}");
+    }
 }
 
 #[derive(Default)]
@@ -40,13 +50,18 @@ impl Client {
         let socket = self.open(call, blobs)?;
         let mut captured = Captured::default();
         let mut replies = Replies::new(&socket);
-        // Any early return closes the socket, which cancels the call.
+        // Any early return closes the socket, which leaves the call.
         let outcome = loop {
-            let frame = replies.next(host)?;
+            let frame = replies.next(host).inspect_err(|_| {
+                if host.has_timed_out() {
+                    let _ = (&socket).write_all(&frame::encode(Kind::Cancel, 0, &[]));
+                }
+            })?;
             match frame.kind {
                 Kind::Data => captured.stdout.extend_from_slice(&frame.body),
                 Kind::Stderr => captured.stderr.extend_from_slice(&frame.body),
                 Kind::Ask => (&socket).write_all(&answer(&frame, host)?).map_err(broker_gone)?,
+                Kind::Notice => host.notice(&String::from_utf8_lossy(&frame.body)),
                 _ => break frame.document::<Result<Outcome>>()?.0,
             }
         };
@@ -74,6 +89,18 @@ impl Client {
             .map_err(|error| Error::failed(format!("cannot start hopstack's broker: {error}")))?;
         socket.write_all(&request).map_err(broker_gone)?;
         Ok(socket)
+    }
+}
+
+/// What a child of this process would inherit.
+pub fn origin() -> Origin {
+    // The only way to read it is to set it. A file that another thread makes meanwhile is at worst too private.
+    let mask = umask(Mode::from_bits_truncate(0o077));
+    umask(mask);
+    Origin {
+        environment: std::env::vars_os().map(|(name, value)| (name.into_vec(), value.into_vec())).collect(),
+        directory: std::env::current_dir().ok().map(|path| path.into_os_string().into_vec()),
+        umask: mask.bits() as _,
     }
 }
 

@@ -1,12 +1,12 @@
 //! Starts an agent: a short command on the far side reads the agent's code from stdin.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::greeting::Marker;
 use super::launch::{End, Launched, explain, silent, start};
 use super::shell::quote;
-use super::{Caller, Failure, Node, Way, bundle};
+use super::{Caller, Failure, Node, Way, bundle, login};
 use crate::process::{Input, Output};
 use crate::wire::message::{Command, Environment, Loan};
 use crate::wire::{Link, Peer, frame};
@@ -33,27 +33,40 @@ pub struct Interpreter {
     /// Shell text.
     pub command: Vec<u8>,
     pub environment: Environment,
+    pub directory: Option<Vec<u8>>,
     /// The third-party packages that this agent keeps imported.
     pub packages: Vec<String>,
 }
 
-/// Longer than ours, so that it is the broker that reports a silence.
-fn agent_patience(caller: &Caller<'_>) -> u64 {
-    2 * caller.patience.as_secs()
+/// With no keepalives, TCP gives up on a peer after about a quarter of an hour.
+const BEYOND_TCP: Duration = Duration::from_secs(30 * 60);
+
+/// In seconds. It is longer than ours or that of `ssh`, so that it is the broker that reports a silence.
+fn agent_patience(parent: &Node, caller: &Caller<'_>) -> u64 {
+    let sessions =
+        parent.chain().filter_map(|node| if let Way::Ssh(session) = &node.way { Some(session) } else { None });
+    let of_ssh = sessions.map(|session| session.bearable_silence().map_or(BEYOND_TCP, |limit| 2 * limit)).min();
+    let usual = of_ssh.unwrap_or(caller.patience).clamp(Duration::from_secs(10), caller.patience.max(BEYOND_TCP));
+    caller.heartbeat.map_or(usual, |limit| 2 * limit).as_secs()
 }
 
-fn arguments(marker: &Marker, caller: &Caller<'_>) -> Vec<u8> {
-    let words = format!(" hopstack-agent {} {} \"$LC_CTYPE\"", marker.stem, agent_patience(caller));
+fn marker(parent: &Node) -> Marker {
+    Marker::beneath(parent.chain().find_map(Node::link).map_or("", |link| &link.hello.token))
+}
+
+fn arguments(marker: &Marker, parent: &Node, caller: &Caller<'_>) -> Vec<u8> {
+    let words = format!(" hopstack-agent {} {} \"$LC_CTYPE\"", marker.stem, agent_patience(parent, caller));
     [b" -c ", &quote(FIRST_STAGE)[..], words.as_bytes()].concat()
 }
 
 /// An agent under whatever Python is there. Where there is none, commands go on through `parent`.
 pub async fn start_relay(parent: &Arc<Node>, caller: &Caller<'_>) -> Result<Arc<Node>, Failure> {
-    let marker = Marker::new();
+    let marker = marker(parent);
     // An agent ends with status 0 or by a signal, so these statuses mean that this Python is no use.
     let script = [
+        login::DESCRIBE.as_bytes(),
         format!("for python in {PYTHONS}; do command -v $python >/dev/null || continue; $python").as_bytes(),
-        &arguments(&marker, caller),
+        &arguments(&marker, parent, caller),
         b"; status=$?; case $status in 1|2|97|126|127) ;; *) exit $status;; esac; done; ",
         format!("echo {}\":\" $(id -u 2>/dev/null)", marker.stem).as_bytes(),
     ]
@@ -67,10 +80,10 @@ pub async fn start_interpreter(
     interpreter: &Interpreter,
     caller: &Caller<'_>,
 ) -> Result<Arc<Node>, Failure> {
-    let marker = Marker::new();
-    let script = [&interpreter.command[..], &arguments(&marker, caller)].concat();
-    let command =
-        Command { command: script, environment: interpreter.environment.clone(), relay: true, ..Command::default() };
+    let marker = marker(parent);
+    let script = [&interpreter.command[..], &arguments(&marker, parent, caller)].concat();
+    let (environment, directory) = (interpreter.environment.clone(), interpreter.directory.clone());
+    let command = Command { command: script, environment, directory, relay: true, ..Command::default() };
     start_agent(parent, command, marker, false, caller).await
 }
 
@@ -84,7 +97,9 @@ async fn start_agent(
     let (born, label) = (Instant::now(), parent.label.clone());
     let Launched { mut greeting, relay } = start(parent, &command, None, caller).await?;
     let deadline = Instant::now() + caller.patience;
+    let mut described = None;
     let ready = loop {
+        described = described.or_else(|| login::description(&greeting.stdout));
         if let Some(ready) = marker.take(&mut greeting.stdout) {
             break ready;
         }
@@ -102,7 +117,7 @@ async fn start_agent(
     let uid = words.next().and_then(|uid| uid.parse().ok());
     let Some(dialect) = words.next() else { return Ok(Node::new(Way::Shell, label, Some(parent), uid, born)) };
 
-    let patience = agent_patience(caller);
+    let patience = agent_patience(parent, caller);
     let code = match &relay {
         Some(relay) => {
             Input::Lend(frame::document(&Loan::Agent { compiled: relay.peer().dialect == dialect, patience }).into())
@@ -110,7 +125,10 @@ async fn start_agent(
         None => Input::Data(bundle::script(caller.bytecode, dialect, patience).await.into()),
     };
     greeting.process.send(code).await;
-    let peer = Peer { label: label.clone(), dialect: dialect.into(), relay, patience: caller.patience };
+    let its_patience = Duration::from_secs(patience);
+    let peer = Peer { label: label.clone(), dialect: dialect.into(), relay, patience: caller.patience, its_patience };
     let link = Link::start(greeting.process, peer).await?;
-    Ok(Node::new(Way::Agent(link), label, Some(parent), uid, born))
+    let node = Node::new(Way::Agent(link), label, Some(parent), uid, born);
+    node.login.get_or_init(|| described);
+    Ok(node)
 }

@@ -23,6 +23,8 @@ static BUNDLE: LazyLock<Bundle> = LazyLock::new(|| {
         "loader",
         "wire",
         "loop",
+        "mounts",
+        "identity",
         "streams",
         "processes",
         "tunnel",

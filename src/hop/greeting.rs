@@ -19,6 +19,12 @@ impl Marker {
         Self { stem: format!("hopstack-{:016x}", RandomState::new().hash_one(0)) }
     }
 
+    /// For an agent, whose command line then has its relay's token as well as its own.
+    pub fn beneath(token: &str) -> Self {
+        let token: String = token.chars().filter(char::is_ascii_hexdigit).take(16).collect();
+        Self { stem: format!("{}-{token}", Self::new().stem) }
+    }
+
     pub fn echo(&self, also_on_stderr: bool) -> String {
         let echo = format!("echo {}\":\"", self.stem);
         if also_on_stderr { format!("{echo}; {echo} >&2; ") } else { format!("{echo}; ") }

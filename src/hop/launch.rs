@@ -3,8 +3,8 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use bytes::{Bytes, BytesMut};
@@ -12,13 +12,13 @@ use serde::{Deserialize, Serialize};
 
 use super::greeting::{Greeting, Marker};
 use super::shell::{from_login, quote, sh};
-use super::{Node, Way, attach};
+use super::{Node, Origin, Way, attach};
 use crate::error::{Error, Result};
 use crate::payload::Bytecode;
 use crate::process::{Input, Output, Process, Terminal};
 use crate::route::{Escalation, Hop, Runtime, Step};
 use crate::wire::Link;
-use crate::wire::message::{Command, Open, Operation};
+use crate::wire::message::{Command, Environment, Open, Operation};
 
 /// What only the worker's become plugin knows.
 #[derive(Serialize, Deserialize)]
@@ -41,12 +41,22 @@ pub struct Caller<'a> {
     pub worker: &'a dyn Worker,
     pub bytecode: &'a Bytecode,
     pub since: Instant,
+    /// `hopstack_heartbeat_timeout`, if it is set.
+    pub heartbeat: Option<Duration>,
+    /// That, or else a time that never passes.
     pub patience: Duration,
+    /// The agent that was last asked for something.
+    pub awaited: &'a Mutex<Weak<Link>>,
 }
 
 impl Caller<'_> {
+    pub fn waits_for(&self, link: &Arc<Link>) {
+        *crate::lock(self.awaited) = Arc::downgrade(link);
+    }
+
     /// An agent younger than the request cannot be stale for it, which also ends any run of retries.
     pub fn open<'a>(&self, node: &Node, operation: Operation<'a>) -> Open<'a> {
+        node.link().into_iter().for_each(|link| self.waits_for(link));
         Open { check: node.born < self.since, operation }
     }
 }
@@ -195,17 +205,38 @@ async fn spawn(node: &Node, command: &Command, caller: &Caller<'_>) -> Result<Pr
             let spawned = tokio::time::timeout(caller.patience, session.spawn(&text, command.terminal.as_ref())).await;
             spawned.unwrap_or_else(|_| Err(silent(node, caller))).map_err(|error| error.at(&node.label))
         }
-        _ => {
+        way => {
             let mut local = tokio::process::Command::new("/bin/sh");
+            if let Way::Local(Some(origin)) = way {
+                inherit(&mut local, origin);
+            }
             local.arg("-c").arg(OsStr::from_bytes(&command.command));
-            local.envs(
-                command.environment.iter().map(|(name, value)| (OsStr::from_bytes(name), OsStr::from_bytes(value))),
-            );
+            local.envs(variables(&command.environment));
             if let Some(directory) = &command.directory {
                 local.current_dir(OsStr::from_bytes(directory));
             }
-            crate::local::spawn(local, command.terminal.as_ref()).map_err(|error| Error::from(error).at(&node.label))
+            crate::local::spawn_task(local, command.terminal.as_ref())
+                .map_err(|error| Error::from(error).at(&node.label))
         }
+    }
+}
+
+fn variables(environment: &Environment) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+    environment.iter().map(|(name, value)| (OsStr::from_bytes(name), OsStr::from_bytes(value)))
+}
+
+fn inherit(command: &mut tokio::process::Command, origin: &Origin) {
+    command.env_clear().envs(variables(&origin.environment));
+    if let Some(directory) = &origin.directory {
+        command.current_dir(OsStr::from_bytes(directory));
+    }
+    let mask = nix::sys::stat::Mode::from_bits_truncate(origin.umask as _);
+    // SAFETY: umask is async-signal-safe.
+    unsafe {
+        command.pre_exec(move || {
+            nix::sys::stat::umask(mask);
+            Ok(())
+        });
     }
 }
 
@@ -254,7 +285,7 @@ async fn reach(
                 streams.iter().filter_map(|text| text.rsplit(|byte| *byte == b'\n').next()).map(Vec::from).collect();
             let question = Question::Prompt { id: id.clone(), printed: streams.join(&b'\n'), unfinished, answered };
             if let Some(password) = caller.worker.ask(question).await? {
-                greeting.process.send(Input::Data([&password[..], b"\n"].concat().into())).await;
+                greeting.process.send(Input::Data([first_line(&password), b"\n"].concat().into())).await;
                 greeting.stdout.clear();
                 greeting.stderr.clear();
                 answered = true;
@@ -267,6 +298,11 @@ async fn reach(
             Ok(Some(_)) | Err(_) => return Ok(Err(End::Timeout(limit))),
         }
     }
+}
+
+/// A prompt reads no more than that, and the rest would reach the agent.
+fn first_line(password: &[u8]) -> &[u8] {
+    password.split(|byte| matches!(byte, b'\n' | b'\r')).next().unwrap_or_default()
 }
 
 pub(super) fn explain(label: &str, base: &Node, end: End, greeting: &Greeting, what: &str, advice: &str) -> Error {

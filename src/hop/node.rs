@@ -1,13 +1,16 @@
 //! A place where commands can run.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use serde::{Deserialize, Serialize};
+
+use super::login::Description;
 use crate::route::Step;
 use crate::ssh::Session;
 use crate::wire::Link;
-use crate::wire::message::Stale;
+use crate::wire::message::{Environment, Stale};
 
 pub struct Node {
     pub id: u64,
@@ -19,13 +22,24 @@ pub struct Node {
     /// When dialling began. The node has seen every change to the machine from before then.
     pub born: Instant,
     pub retired: AtomicBool,
+    /// For a relay, what its login gave it.
+    pub login: OnceLock<Description>,
     /// Lives at least as long as this node.
     pub parent: Option<Arc<Node>>,
 }
 
+/// What a process on the controller inherits from the worker that asks for it.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Origin {
+    pub environment: Environment,
+    pub directory: Option<Vec<u8>>,
+    pub umask: u32,
+}
+
 /// How a command gets there.
 pub enum Way {
-    Local,
+    /// With no origin, a process starts from the broker's own state, which only SSH's helpers do.
+    Local(Option<Origin>),
     Ssh(Box<Session>),
     /// Wrapped in an attach or become command, which runs on the parent.
     Wrapped {
@@ -42,11 +56,17 @@ impl Node {
     pub fn new(way: Way, label: String, parent: Option<&Arc<Node>>, uid: Option<u32>, born: Instant) -> Arc<Self> {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let (id, parent) = (NEXT.fetch_add(1, Ordering::Relaxed), parent.cloned());
-        Arc::new(Self { id, way, label, uid, born, retired: AtomicBool::new(false), parent })
+        Arc::new(Self { id, way, label, uid, born, retired: AtomicBool::new(false), login: OnceLock::new(), parent })
     }
 
-    pub fn controller() -> Arc<Self> {
-        Self::new(Way::Local, "the controller".into(), None, Some(nix::unistd::geteuid().as_raw()), Instant::now())
+    pub fn controller(origin: Option<Origin>) -> Arc<Self> {
+        Self::new(
+            Way::Local(origin),
+            "the controller".into(),
+            None,
+            Some(nix::unistd::geteuid().as_raw()),
+            Instant::now(),
+        )
     }
 
     pub fn wrapped(parent: &Arc<Node>, step: &Step) -> Arc<Self> {
@@ -58,6 +78,11 @@ impl Node {
             None,
             Instant::now(),
         )
+    }
+
+    /// This node, and those that it was reached through.
+    pub fn chain(&self) -> impl Iterator<Item = &Node> {
+        std::iter::successors(Some(self), |node| node.parent.as_deref())
     }
 
     pub fn link(&self) -> Option<&Arc<Link>> {
@@ -73,7 +98,7 @@ impl Node {
             && match &self.way {
                 Way::Ssh(session) => !session.is_closed(),
                 Way::Agent(link) => !link.is_lost() && link.stale() <= tolerated,
-                Way::Local | Way::Wrapped { .. } | Way::Shell => true,
+                Way::Local(_) | Way::Wrapped { .. } | Way::Shell => true,
             }
     }
 }

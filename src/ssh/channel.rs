@@ -5,12 +5,10 @@
 //! not taken waits in a backlog, whose size decides how long that reader may hold the connection up.
 
 use std::collections::VecDeque;
-use std::str::FromStr;
 use std::time::Duration;
 
-use nix::sys::signal::Signal;
 use russh::client::Msg;
-use russh::{Channel, ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Sig};
+use russh::{Channel, ChannelMsg, ChannelReadHalf, ChannelWriteHalf};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -152,7 +150,7 @@ async fn receive(
                 Some(ChannelMsg::Data { data }) => backlog.push(Output::Stdout(data)),
                 Some(ChannelMsg::ExtendedData { data, .. }) => backlog.push(Output::Stderr(data)),
                 Some(ChannelMsg::ExitStatus { exit_status }) => status = Some(exit_status as i32),
-                Some(ChannelMsg::ExitSignal { signal_name, .. }) => status = Some(signal_status(signal_name)),
+                Some(ChannelMsg::ExitSignal { .. }) => status = Some(super::SSH_FAILED),
                 Some(ChannelMsg::Eof | ChannelMsg::Close) if is_socket => return Some(Output::Exit(0)),
                 Some(ChannelMsg::Failure) => return Some(Output::Lost("the server refused to run the command".into())),
                 Some(ChannelMsg::Close) => {
@@ -163,13 +161,4 @@ async fn receive(
             },
         }
     }
-}
-
-/// 128 + N, or 255 for a signal that has no name in the protocol.
-fn signal_status(signal: Sig) -> i32 {
-    let name = match signal {
-        Sig::Custom(name) => name,
-        known => format!("{known:?}"),
-    };
-    Signal::from_str(&format!("SIG{name}")).map_or(255, |signal| 128 + signal as i32)
 }

@@ -174,6 +174,11 @@ impl Config {
         Ok(expand_home(&(path + &self.expand(rest, |_| true)?)))
     }
 
+    pub fn bearable_silence(&self) -> Option<Duration> {
+        let count = self.number("serveralivecountmax").unwrap_or(3);
+        Some(Duration::from_secs(u64::from(self.keepalive()?) * (u64::from(count) + 1))).filter(|_| count > 0)
+    }
+
     /// `ServerAliveInterval`, unless it is off.
     pub fn keepalive(&self) -> Option<u32> {
         self.number("serveraliveinterval").filter(|&seconds| seconds > 0)

@@ -33,6 +33,7 @@ use crate::error::{Error, Kind, Result};
 use crate::lock;
 use crate::process::Process;
 use config::Config;
+use session::Habits;
 use session::Link;
 use system::Master;
 
@@ -80,6 +81,9 @@ pub struct Dialer {
     kerberos: support::Kerberos,
 }
 
+/// What `ssh` exits with on a failure of its own, and when a signal has ended the command.
+const SSH_FAILED: i32 = 255;
+
 impl Dialer {
     /// `directory` is private to the broker, and removed when it ends.
     pub fn new(directory: PathBuf) -> Arc<Self> {
@@ -88,12 +92,12 @@ impl Dialer {
     }
 
     pub async fn dial(self: &Arc<Self>, login: &Login, through: Option<Arc<dyn Tunnel>>) -> Result<Session> {
-        let (link, persistent) = self.link(login, through.as_deref()).await?;
-        Ok(Session::new(self.clone(), login.clone(), through, link, persistent))
+        let (link, habits) = self.link(login, through.as_deref()).await?;
+        Ok(Session::new(self.clone(), login.clone(), through, link, habits))
     }
 
     /// One connection, and whether `ssh` would keep it.
-    async fn link(&self, login: &Login, through: Option<&dyn Tunnel>) -> Result<(Link, bool)> {
+    async fn link(&self, login: &Login, through: Option<&dyn Tunnel>) -> Result<(Link, Habits)> {
         let mut attempt = 0;
         loop {
             // Boxed, so that the futures of all who may dial stay small.
@@ -107,7 +111,7 @@ impl Dialer {
         }
     }
 
-    async fn attempt(&self, login: &Login, through: Option<&dyn Tunnel>) -> Result<(Link, bool)> {
+    async fn attempt(&self, login: &Login, through: Option<&dyn Tunnel>) -> Result<(Link, Habits)> {
         let mut arguments = arguments::for_login(login, through)?;
         let wrapped = login.transport != Transport::Russh && support::is_wrapper(&login.ssh_executable);
         let config = if wrapped {
@@ -117,12 +121,12 @@ impl Dialer {
         } else {
             Config::resolve(self, arguments::executable(login), login, &arguments, &login.host).await?
         };
-        let persistent = config.is_persistent(&arguments);
+        let habits = Habits { is_persistent: config.is_persistent(&arguments), silence: config.bearable_silence() };
         let reason = match login.transport {
             Transport::System => "the transport setting".into(),
             _ if wrapped => "a wrapper as ssh_executable".into(),
             _ => match connect::log_in(self, login, &config, through, false).await {
-                Ok(connection) => return Ok((Link::Russh(connection), persistent)),
+                Ok(connection) => return Ok((Link::Russh(connection), habits)),
                 Err(Failure::Error(error)) => return Err(error),
                 Err(Failure::Needs(reason)) if login.transport == Transport::Auto => reason,
                 Err(Failure::Needs(reason)) => {
@@ -144,7 +148,7 @@ impl Dialer {
                 let asked = tokio::time::timeout(config.timeout, tunnel.connect(config.host(), config.port())).await;
                 Err(asked.ok().and_then(Result::err).unwrap_or(error))
             }
-            (master, _) => Ok((Link::System(master?), persistent)),
+            (master, _) => Ok((Link::System(master?), habits)),
         }
     }
 

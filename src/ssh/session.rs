@@ -1,6 +1,7 @@
 //! One login, on as many connections as sshd's `MaxSessions` makes necessary.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use super::connection::Connection;
 use super::system::Master;
@@ -31,12 +32,18 @@ impl Link {
     }
 }
 
+/// How `ssh` would treat the connection.
+pub(super) struct Habits {
+    pub is_persistent: bool,
+    pub silence: Option<Duration>,
+}
+
 /// One login. It ends once it and every process started through it are dropped.
 pub struct Session {
     dialer: Arc<Dialer>,
     login: Login,
     through: Option<Arc<dyn Tunnel>>,
-    persistent: bool,
+    habits: Habits,
     first: Link,
     further: Mutex<Vec<Link>>,
     /// Held while a further connection is dialled, so that those who wait share it.
@@ -49,9 +56,9 @@ impl Session {
         login: Login,
         through: Option<Arc<dyn Tunnel>>,
         first: Link,
-        persistent: bool,
+        habits: Habits,
     ) -> Self {
-        Self { dialer, login, through, persistent, first, further: Default::default(), growing: Default::default() }
+        Self { dialer, login, through, habits, first, further: Default::default(), growing: Default::default() }
     }
 
     /// Runs `command` through the user's shell. The error is `NotStarted` if the connection had already gone.
@@ -95,7 +102,12 @@ impl Session {
 
     /// Whether `ssh` would keep this connection from one task to the next (`ControlPersist`).
     pub fn is_persistent(&self) -> bool {
-        self.persistent
+        self.habits.is_persistent
+    }
+
+    /// How long `ssh` would wait for a server that does not answer. `None` is as long as TCP does.
+    pub fn bearable_silence(&self) -> Option<Duration> {
+        self.habits.silence
     }
 
     /// `russh`, or `ssh` with the reason why it was chosen.

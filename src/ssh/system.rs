@@ -14,7 +14,7 @@ use super::askpass::Askpass;
 use super::config::Config;
 use super::pacing::Door;
 use super::text::{CHECK_ADDRESS, CHECK_CREDENTIALS, CHECK_HOST_KEY, Tail, forwarding_failed, one_line, os_error};
-use super::{Dialer, Login, Tunnel, arguments, connect, lock};
+use super::{Dialer, Login, SSH_FAILED, Tunnel, arguments, connect, lock};
 use crate::error::{Error, Kind, Result};
 use crate::local;
 use crate::process::{Driver, Output, Process, Terminal};
@@ -24,7 +24,6 @@ const WATCHDOG: &str = r#"exec 3<&0; { read -r _ <&3; kill 0; } >/dev/null 2>&1 
 /// The default `MaxSessions`. Where sshd allows fewer, `ssh` logs in again for each process that is refused.
 const SESSIONS: usize = 10;
 /// The status with which `ssh` reports its own failures.
-const SSH_FAILED: i32 = 255;
 /// How long a master's end or its log may trail what one of its clients saw.
 const LAG: Duration = Duration::from_millis(250);
 

@@ -29,15 +29,22 @@ pub enum Kind {
     Started,
     Stderr,
     Exit,
-    /// Between a worker and the broker only, as is `Answer`.
+    /// Ends the stream's process, as Ctrl-C would.
+    Interrupt,
+    /// Between a worker and the broker only, as are those that follow.
     Ask,
     Answer,
+    /// A line for the user.
+    Notice,
 }
 
 impl Kind {
-    pub const ALL: [Self; 15] = {
+    pub const ALL: [Self; 17] = {
         use Kind::*;
-        [Open, Data, Eof, Credit, Cancel, Resize, Files, Lend, Ping, Hello, Started, Stderr, Exit, Ask, Answer]
+        [
+            Open, Data, Eof, Credit, Cancel, Resize, Files, Lend, Ping, Hello, Started, Stderr, Exit, Interrupt, Ask,
+            Answer, Notice,
+        ]
     };
 }
 

@@ -25,7 +25,16 @@ pub struct Peer {
     pub relay: Option<Arc<Link>>,
     /// How long the agent may stay silent when asked.
     pub patience: Duration,
+    /// How long the agent waits for us before it ends.
+    pub its_patience: Duration,
 }
+
+/// The longest time between pings.
+pub const PULSE: Duration = Duration::from_secs(15);
+/// After this long a silence, the far end may have rebooted without closing anything.
+const DOUBT: Duration = Duration::from_secs(2);
+/// An agent that is asked to end takes longer only if it has a task to wait for.
+const FAREWELL: Duration = Duration::from_secs(3);
 
 /// The agent ends when this, and every stream on it, is dropped.
 pub struct Link {
@@ -130,7 +139,28 @@ impl Link {
     }
 
     pub fn is_answering(&self) -> bool {
-        !self.is_lost() && self.shared.silence() < self.peer().patience / 2
+        !self.is_lost() && self.silence() < (self.peer().patience / 2).min(2 * PULSE)
+    }
+
+    pub fn silence(&self) -> Duration {
+        self.shared.silence()
+    }
+
+    /// Asks first if nothing has been heard for a while, so that a link which died idle leaves no request in doubt.
+    pub async fn confirm(&self) -> Result<()> {
+        let answered = self.shared.answered.notified();
+        if self.silence() > DOUBT && !self.is_lost() {
+            self.send_frame(Kind::Ping, 0, &[]).await;
+            answered.await;
+            // To dial now would add a second timeout.
+            if let Some(loss) = lock(&self.shared.state).loss.as_ref().filter(|loss| loss.manner == Manner::Silent) {
+                return Err(Error::unreachable(&loss.message));
+            }
+        }
+        match &lock(&self.shared.state).loss {
+            Some(loss) => Err(Error::new(error::Kind::NotStarted, &loss.message)),
+            None => Ok(()),
+        }
     }
 
     pub fn fell_silent(&self) -> bool {
@@ -157,6 +187,7 @@ impl Link {
 
     /// Queues a request. Requests reach the agent in the order in which this returns.
     pub async fn open(self: &Arc<Self>, request: &Open<'_>, blob: &[u8]) -> Result<Opening> {
+        self.confirm().await?;
         let (events, inbox) = mpsc::unbounded_channel();
         let credit = Arc::new(Semaphore::new(frame::WINDOW));
         let number = {
@@ -179,7 +210,7 @@ impl Link {
     /// Asks the agent to end, and waits until its process has.
     pub async fn end(&self) {
         self.send_frame(Kind::Cancel, 0, &[]).await;
-        self.shared.outbox.closed().await;
+        let _ = tokio::time::timeout(FAREWELL, self.shared.outbox.closed()).await;
     }
 
     pub async fn round_trip(&self) -> Option<Duration> {
@@ -327,10 +358,10 @@ impl Shared {
         // An agent also falls silent when a relay on the way to it does.
         let relays = std::iter::successors(self.peer.relay.as_ref(), |link| link.peer().relay.as_ref());
         let relays: Vec<_> = relays.map(|link| &*link.shared).collect();
-        let mut unanswered = 0;
+        let (mut unanswered, pulse) = (0, (patience / 4).min(self.peer.its_patience / 4).min(PULSE));
         loop {
             let asked = Instant::now();
-            tokio::time::sleep(patience.checked_sub(self.silence()).unwrap_or(patience).min(patience / 4)).await;
+            tokio::time::sleep(patience.checked_sub(self.silence()).unwrap_or(patience).min(pulse)).await;
             unanswered = if lock(&self.state).heard > asked { 0 } else { unanswered + 1 };
             // A broker that was itself held up has not been asking.
             if self.silence() >= patience && unanswered > 2 {
@@ -357,5 +388,6 @@ impl Shared {
             let _ = entry.events.send(Event::Lost(loss.clone()));
         }
         state.loss.get_or_insert(loss);
+        self.answered.notify_waiters();
     }
 }

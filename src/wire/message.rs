@@ -37,6 +37,8 @@ pub enum Operation<'a> {
     /// The contents of the files follow the document.
     Prepare {
         steps: &'a [FileStep],
+        /// The next request is on its way already, and counts on these steps being done.
+        is_followed: bool,
     },
     Put {
         path: &'a [u8],
@@ -86,6 +88,7 @@ pub enum Loan<'a> {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Hello {
     pub user: String,
     /// What the shell there makes of `~`, `~user`, `$HOME` and `$USER`.
@@ -94,6 +97,14 @@ pub struct Hello {
     /// The paths under which this is the very same interpreter.
     pub names: Vec<String>,
     pub version: String,
+    /// The same for all agents that see the same processes.
+    pub machine: String,
+    /// A word in its command line, by which another agent there can tell that it still runs.
+    pub token: String,
+    /// The devices, apart from the system's own, that cannot be unmounted while it runs.
+    pub mounts: Vec<u64>,
+    /// Whether its fingerprint shows all that could make a new interpreter differ.
+    pub is_watched: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -112,6 +123,8 @@ pub struct Exit {
     /// The request was refused, and did not start.
     pub stale: Option<Stale>,
     pub seconds: f64,
+    /// The steps were on a file system that may wait for a server.
+    pub is_slow: bool,
     /// Of a fetched file.
     pub mode: Option<u32>,
     /// The third-party modules that a module imported, on its first call.

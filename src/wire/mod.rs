@@ -5,5 +5,5 @@ mod link;
 pub mod message;
 mod stream;
 
-pub use link::{Link, Peer};
+pub use link::{Link, PULSE, Peer};
 pub use stream::{Opening, Stream};

@@ -132,6 +132,7 @@ async fn send(link: Arc<Link>, number: u32, credit: Arc<Semaphore>, mut input: m
             Input::Resize { columns, rows } => {
                 link.send_frame(Kind::Resize, number, &[&frame::window_size(columns, rows)]).await;
             }
+            Input::Interrupt => link.send_frame(Kind::Interrupt, number, &[]).await,
             Input::Lend(loan) => link.send_frame(Kind::Lend, number, &[&loan]).await,
         }
     }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import signal
 import struct
 import sys
@@ -39,4 +40,7 @@ while manner != "stalled":
         os.write(1, frame(STARTED, stream) + misdeeds[manner])
         break
 if manner != "truncated":
-    signal.pause()
+    # Until the other end of its input is closed, without reading.
+    hang_up = select.poll()
+    hang_up.register(0, select.POLLHUP)
+    hang_up.poll()

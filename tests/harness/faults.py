@@ -102,11 +102,12 @@ def changed(lab: Lab, name: str, change: str, undo: str) -> Iterator[None]:
 
 
 def partitioned(lab: Lab, address: str):
-    rules = f"""table ip partition {{
+    table = f"partition{address.replace('.', '_')}"
+    rules = f"""table ip {table} {{
         chain out {{ type filter hook output priority 0; ip daddr {address} drop; }}
         chain in {{ type filter hook input priority 0; ip saddr {address} drop; }}
     }}"""
-    return changed(lab, "localhost", f"echo '{rules}' | nft -f -", "nft delete table ip partition")
+    return changed(lab, "localhost", f"echo '{rules}' | nft -f -", f"nft delete table ip {table}")
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from .waiting import wait_for
 
 SCRIPTS = ROOT / "tests/lab"
 OUR_PROCESSES = ("hopstack-agent", "hopstack-broker")
-OUR_FILES = ("hopstack-*", "ansible-tmp-*")
+OUR_FILES = ("hopstack-*", "ansible-tmp-*", "ansible-moduletmp-*")
 TEMPORARY = ("tmp", "var/tmp", "root/.ansible/tmp", "home/*/.ansible/tmp")
 
 
@@ -72,7 +72,10 @@ class Lab:
         """hopstack's, on the controller, the hosts and the containers, even stopped."""
         disks = ("hosts/*/delta", "hosts/*/lxc/*/delta", "lxc/*/delta")
         places = ["runs/*/tmp", "home/.ansible/tmp", *(f"{disk}/{place}" for disk in disks for place in TEMPORARY)]
-        return [str(path) for place in places for name in OUR_FILES for path in self.files(f"{place}/{name}")]
+        found = [str(path) for place in places for name in OUR_FILES for path in self.files(f"{place}/{name}")]
+        # These are in memory, and can be seen only through a process of their machine.
+        memories = [f"/proc/{pid}/root/dev/shm" for pid in self.processes("/sbin/init")]
+        return found + [path for place in memories for name in OUR_FILES for path in glob.glob(f"{place}/{name}")]
 
     def leftovers(self) -> list[str]:
         """hopstack's processes and temporary files."""

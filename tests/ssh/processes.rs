@@ -50,8 +50,7 @@ async fn commands_give_their_output_and_status_over_one_login() {
             ("out\n".into(), "err\n".into(), Output::Exit(7))
         );
         assert_eq!(run(&session, "exit 255").await.2, Output::Exit(255));
-        let killed = if transport == Transport::Russh { 137 } else { 255 };
-        assert_eq!(run(&session, "kill -9 $$").await.2, Output::Exit(killed));
+        assert_eq!(run(&session, "kill -9 $$").await.2, Output::Exit(255));
         let mut raw = session.spawn(b"printf '\xff' | od -An -tx1", None).await.unwrap();
         assert_eq!(collect(&mut raw).await.0.trim(), "ff");
         echo(&session, 8 << 20).await;

@@ -31,7 +31,7 @@ async fn link(label: &str, relay: Option<Arc<Link>>, patience: Duration, awake: 
             }
         }
     });
-    let peer = Peer { label: label.into(), dialect: String::new(), relay, patience };
+    let peer = Peer { label: label.into(), dialect: String::new(), relay, patience, its_patience: 2 * patience };
     (Link::start(process, peer).await.unwrap(), output)
 }
 

@@ -12,27 +12,27 @@ import re
 import stat
 from typing import Any
 
+from .mounts import Mounts
+
 # `_workers/lean_copy.py` adds this to the arguments when only the keys below will be read.
 MARK = "hopstack_brief"
 # The one variable that the `file` module takes an argument from.
 FILE_VARIABLE = b"ANSIBLE_UNSAFE_WRITES"
 MAX_SIZE = 1024 * 1024
-# Any other may keep the agent waiting for a server.
-LOCAL = frozenset((b"btrfs", b"ext2", b"ext3", b"ext4", b"f2fs", b"overlay", b"tmpfs", b"xfs", b"zfs"))
 # Nothing that the module would expand, or that the table of mounts would escape.
 PLAIN_PATH = re.compile(r"(/[\w.@+:=,-]+)+", re.ASCII)
 
 
-def answer(params: bytes, environment: list[list[list[int]]]) -> bytes | None:
+def answer(params: bytes, environment: list[list[list[int]]], mounts: Mounts) -> bytes | None:
     """What the module would print. None leaves it to the module."""
     arguments = json.loads(params)["ANSIBLE_MODULE_ARGS"]
-    if MARK not in arguments:
+    if MARK not in arguments or not mounts.is_known:
         return None
     path, checksum = arguments["path"], arguments["get_checksum"]
     if not (isinstance(path, str) and PLAIN_PATH.fullmatch(path) and os.path.normpath(path) == path):
         return None
     try:
-        found = _examine(path.encode(), checksum)
+        found = _examine(path.encode(), checksum, mounts.others())
     except (OSError, ValueError):
         return None
     if found and FILE_VARIABLE in (*os.environb, *(bytes(name) for name, _ in environment)):
@@ -40,9 +40,7 @@ def answer(params: bytes, environment: list[list[list[int]]]) -> bytes | None:
     return json.dumps({"changed": False, "stat": found}).encode() if found else None
 
 
-def _examine(path: bytes, checksum: bool) -> dict[str, Any] | None:
-    with open("/proc/self/mounts", "rb") as table:
-        foreign = {place: kind for _, place, kind, *_ in map(bytes.split, table) if kind not in LOCAL}
+def _examine(path: bytes, checksum: bool, foreign: dict[bytes, bytes]) -> dict[str, Any] | None:
     parts = path.split(b"/")
     for count in range(1, len(parts) + 1):
         prefix = b"/".join(parts[:count]) or b"/"

@@ -92,16 +92,57 @@ class Put(Stream):
             self._file.discard()
 
 
+class SlowPut(Piped):
+    """To a file system that may wait for its server."""
+
+    def open(self, path: str, mode: int) -> None:
+        reader, writer = self.link.loop.pipe()
+
+        def store(_: int) -> None:
+            with open(reader, "rb", buffering=0) as pipe, contextlib.ExitStack() as stack:
+                file = Replacement(path, mode)
+                stack.callback(file.discard)
+                while data := pipe.read(wire.CHUNK):
+                    file.write(data)
+                # The pipe also ends when the transfer is cancelled.
+                if self._input_ended and not self._backlog:
+                    file.commit()
+
+        self.aside(store, writer)
+
+
 class Fetch(Piped):
     def open(self, path: str) -> None:
+        if not self.link.mounts.is_quick(path):
+            self.aside(lambda output: self._copy(path, output))
+            return
         fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         self.connect(None, {fd: wire.DATA})
         self.result["mode"] = stat.S_IMODE(os.fstat(fd).st_mode)
 
+    def _copy(self, path: str, output: int) -> None:
+        with open(path, "rb") as file, open(output, "wb", closefd=False) as pipe:
+            self.result["mode"] = stat.S_IMODE(os.fstat(file.fileno()).st_mode)
+            while data := file.read(wire.CHUNK):
+                pipe.write(data)
 
-def prepare(link: Link, number: int, scratch: Scratch, steps: list[dict[str, Any]], contents: bytes) -> None:
-    """Carries out the steps in order. `code` is the position, from 1, of the one that failed."""
-    stream = Stream(link, number)
+
+def put(link: Link, number: int, path: str, mode: int) -> None:
+    (Put(link, number) if link.mounts.is_quick(path) else SlowPut(link, number)).open(path, mode)
+
+
+def prepare(link: Link, number: int, scratch: Scratch, request: dict[str, Any], contents: bytes) -> None:
+    """The steps end before the next request is read, unless they may have to wait and no request counts on that."""
+    stream, steps = Piped(link, number), request["steps"]
+    stream.result["is_slow"] = not link.mounts.is_quick(steps[0]["path"])
+    if stream.result["is_slow"] and not request["is_followed"]:
+        stream.aside(lambda _: stream.result.update(_carry_out(scratch, steps, contents)))
+    else:
+        stream.finish(**_carry_out(scratch, steps, contents))
+
+
+def _carry_out(scratch: Scratch, steps: list[dict[str, Any]], contents: bytes) -> dict[str, Any]:
+    """In order. `code` is the position, from 1, of the step that failed."""
     for position, step in enumerate(steps, 1):
         action, path = step["step"], step["path"]
         try:
@@ -120,6 +161,5 @@ def prepare(link: Link, number: int, scratch: Scratch, steps: list[dict[str, Any
                     file.discard()
                 contents = contents[step["size"] :]
         except OSError as error:
-            stream.finish(code=position, error=error.strerror)
-            return
-    stream.finish()
+            return {"code": position, "error": error.strerror}
+    return {}

@@ -1,4 +1,4 @@
-"""Tells whether a new login, or a new interpreter, might differ from this one. docs/architecture.md has the method."""
+"""Tells from files whether a new login, or a new interpreter, might differ. docs/architecture.md has the method."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ import site
 import sys
 from typing import Iterable
 
+from .mounts import Mounts
+
 LOGIN_FILES = (
     "/etc/passwd /etc/group /etc/shadow /etc/nsswitch.conf /etc/login.defs /etc/sudoers /etc/doas.conf "
     "/etc/security/limits.conf /etc/security/pam_env.conf /etc/environment /etc/default/locale /etc/locale.conf "
@@ -18,28 +20,29 @@ LOGIN_FILES = (
 )
 LOGIN_DIRECTORIES = ("/etc/sudoers.d", "/etc/pam.d", "/etc/security/limits.d", "/etc/profile.d")
 INTERPRETER_FILES = ("/etc/ld.so.cache", "/usr/lib/locale", "/usr/lib/locale/locale-archive")
+# OpenSSL reads its settings once, when `hashlib` is imported.
+OPENSSL_DIRECTORIES = ("/etc/ssl", "/usr/lib/ssl", "/etc/pki/tls", "/usr/local/ssl", f"{sys.base_prefix}/ssl")
 
 _state = operator.attrgetter("st_ino", "st_ctime_ns", "st_size")
 
 
-def _with_entries(directories: Iterable[str], suffix: str = "") -> list[str]:
-    paths = []
-    for directory in directories:
-        paths.append(directory)
-        with contextlib.suppress(OSError):
-            paths += [f"{directory}/{name}" for name in os.listdir(directory) if name.endswith(suffix)]
-    return paths
-
-
 class Fingerprint:
-    def __init__(self, paths: Iterable[str]) -> None:
+    def __init__(self, mounts: Mounts) -> None:
+        self.mounts = mounts
+        # False if a path is on a file system that could keep the agent waiting.
+        self.is_whole = True
+        self._slow = mounts.slow()
         self._present: list[str] = []
         self._states: list[tuple[int, int, int]] = []
         self._missing: list[str] = []
-        self.add(paths)
 
-    def add(self, paths: Iterable[str]) -> None:
+    def add(self, paths: Iterable[str]) -> list[str]:
+        """Returns those that exist."""
+        known = len(self._present)
         for path in paths:
+            if not self.mounts.is_quick(path):
+                self.is_whole = False
+                continue
             try:
                 self._states.append(_state(os.stat(path)))
                 self._present.append(path)
@@ -47,8 +50,21 @@ class Fingerprint:
                 # SELinux may deny the one and allow the other.
                 if not os.access(path, os.F_OK):
                     self._missing.append(path)
+        return self._present[known:]
+
+    def add_directories(self, directories: Iterable[str], suffix: str = "") -> list[str]:
+        """Returns their entries."""
+        paths = []
+        for directory in self.add(directories):
+            with contextlib.suppress(OSError):
+                paths += [f"{directory}/{name}" for name in os.listdir(directory) if name.endswith(suffix)]
+        return self.add(paths)
 
     def changed(self) -> bool:
+        if self._slow != self.mounts.slow():
+            if not all(map(self.mounts.is_quick, (*self._present, *self._missing))):
+                return True
+            self._slow = self.mounts.slow()
         try:
             states = list(map(_state, map(os.stat, self._present)))
         except OSError:
@@ -56,18 +72,40 @@ class Fingerprint:
         return states != self._states or any(map(os.access, self._missing, itertools.repeat(os.F_OK)))
 
 
-def of_login() -> Fingerprint:
-    return Fingerprint([*map(os.path.expanduser, LOGIN_FILES.split()), *_with_entries(LOGIN_DIRECTORIES)])
+def of_login(mounts: Mounts) -> Fingerprint:
+    fingerprint = Fingerprint(mounts)
+    fingerprint.add(map(os.path.expanduser, LOGIN_FILES.split()))
+    fingerprint.add_directories(LOGIN_DIRECTORIES)
+    return fingerprint
 
 
-def _launchers() -> list[str]:
-    """What the interpreter's command may name besides Python: a wrapper script, or another find on PATH."""
-    words = [os.path.expanduser(word.strip("'\"")) for word in os.environ.pop("HOPSTACK_INTERPRETER", "").split()]
-    return [os.path.join(directory, word) for word in words for directory in os.get_exec_path()]
-
-
-def of_interpreter() -> Fingerprint:
+def of_interpreter(mounts: Mounts) -> Fingerprint:
+    fingerprint = Fingerprint(mounts)
+    fingerprint.add({sys.executable, f"{sys.prefix}/pyvenv.cfg", *INTERPRETER_FILES, *sys.path})
     # Site directories that do not exist yet are not on sys.path.
-    sites = {*site.getsitepackages(), site.getusersitepackages()}
-    own = (sys.executable, f"{sys.prefix}/pyvenv.cfg", *INTERPRETER_FILES, *_launchers())
-    return Fingerprint({*own, *sys.path, *_with_entries(sites, ".pth")})
+    fingerprint.add_directories({*site.getsitepackages(), site.getusersitepackages()}, ".pth")
+    _add_openssl(fingerprint)
+    _add_command(fingerprint)
+    return fingerprint
+
+
+def _add_command(fingerprint: Fingerprint) -> None:
+    """What the task's interpreter names. If that is a wrapper, no file shows which Python it would pick next."""
+    words = os.environ.pop("HOPSTACK_INTERPRETER", sys.executable).split()
+    name = os.path.expanduser(next((word for word in words if word != "/usr/bin/env"), "").strip("'\""))
+    found = fingerprint.add(dict.fromkeys(os.path.join(directory, name) for directory in os.get_exec_path()))
+    fingerprint.is_whole &= bool(found) and os.path.realpath(found[0]) == os.path.realpath(sys.executable)
+
+
+def _add_openssl(fingerprint: Fingerprint) -> None:
+    usual = [f"{directory}/openssl.cnf" for directory in OPENSSL_DIRECTORIES]
+    unread = fingerprint.add([os.environ["OPENSSL_CONF"]] if "OPENSSL_CONF" in os.environ else usual)
+    read = set()
+    while unread:
+        path = os.path.realpath(unread.pop())
+        if path not in read:
+            read.add(path)
+            with contextlib.suppress(OSError), open(path, "rb") as file:
+                lines = [line.strip() for line in file if b".include" in line]
+                named = [os.fsdecode(line[8:].strip(b" \t=")) for line in lines if line.startswith(b".include")]
+                unread += [*fingerprint.add(named), *fingerprint.add_directories(named)]

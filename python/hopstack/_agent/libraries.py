@@ -3,18 +3,32 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import importlib
 import os
 import sys
+from typing import Iterable
 
 from .fingerprint import Fingerprint
 
 # Below this many modules, importing them again is cheaper than one more agent.
 WORTH_WARMING = 50
-# These read the machine's state in native code, or patch the process, when they are imported.
-NEVER_WARM = frozenset(
-    ("apt", "apt_pkg", "dbus", "dnf", "eventlet", "gevent", "gi", "grpc", "libdnf", "libdnf5", "rpm", "selinux", "yum")
+# The packages that are known to keep no seed, time or id from their import: openstacksdk and what it imports.
+# What they read then from files is in the fingerprint, and each environment and directory has an agent of its own.
+CHECKED = (
+    "_distutils_hack certifi charset_normalizer decorator dogpile idna iso8601 jmespath jsonpatch jsonpointer "
+    "keystoneauth1 openstack os_service_types pbr platformdirs psutil requests requestsexceptions stevedore "
+    "typing_extensions urllib3 yaml"
 )
+
+
+def _third_party(names: Iterable[str]) -> list[str]:
+    files = {name: str(getattr(sys.modules[name], "__dict__", {}).get("__file__")) for name in names}
+    return [name for name, file in files.items() if "-packages/" in file and not name.startswith("ansible")]
+
+
+def _is_checked(name: str) -> bool:
+    return name.partition(".")[0] in CHECKED.split()
 
 
 def imported(inherited: int) -> list[str]:
@@ -22,16 +36,17 @@ def imported(inherited: int) -> list[str]:
     # To look at each would copy a page for most of them.
     if len(sys.modules) - inherited < WORTH_WARMING:
         return []
-    names = [
-        name
-        for name, module in list(sys.modules.items())
-        if "-packages/" in str(getattr(module, "__dict__", {}).get("__file__")) and not name.startswith("ansible")
-    ]
-    return names if len(names) >= WORTH_WARMING and NEVER_WARM.isdisjoint(names) else []
+    names = list(filter(_is_checked, _third_party(list(sys.modules))))
+    return names if len(names) >= WORTH_WARMING else []
 
 
 def _resources() -> tuple[object, ...]:
-    return len(os.listdir("/proc/self/task")), sorted(os.listdir("/proc/self/fd"))
+    """What forks would share, and the import of another release of a checked package might make."""
+    kinds = {("random", "Random"), ("ssl", "SSLContext")}
+    own = getattr(sys.modules.get("random"), "_inst", None)
+    held = [found for found in gc.get_objects() if (type(found).__module__, type(found).__name__) in kinds]
+    count = sum(found is not own for found in held)
+    return len(os.listdir("/proc/self/task")), sorted(os.listdir("/proc/self/fd")), count
 
 
 def preload(names: list[str], fingerprint: Fingerprint) -> str | None:
@@ -49,8 +64,10 @@ def preload(names: list[str], fingerprint: Fingerprint) -> str | None:
         with contextlib.suppress(Exception, SystemExit):
             importlib.import_module(name)
     recording = False
-    added = [module for name, module in list(sys.modules.items()) if name not in known]
-    sources = {getattr(module, "__dict__", {}).get("__file__") for module in added}
+    added = [name for name in list(sys.modules) if name not in known]
+    sources = {getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in added}
     read = {path for path in opened if "__pycache__" not in path and not path.startswith(("/proc", "/sys", "/dev"))}
     fingerprint.add(read | {path for path in sources if isinstance(path, str)})
-    return None if _resources() == before else "importing it starts a thread or leaves a file open"
+    if not all(map(_is_checked, _third_party(added))) or not fingerprint.is_whole:
+        return "it imports a package that is not checked, or reads a file that cannot be watched"
+    return None if _resources() == before else "importing it leaves a thread, a file, a generator or certificates"

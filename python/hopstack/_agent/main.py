@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import gc
 import os
-import pwd
 import select
 import signal
 import sys
 import time
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from . import files, fingerprint, libraries, wire
+from . import files, fingerprint, identity, libraries, wire
 from .loop import Loop
 from .modules import Call, Runner
 from .processes import Child, Command
-from .scratch import Scratch, remove_tree
+from .scratch import Scratch
 from .store import File, Store
 from .streams import Link, Stream
 from .tunnel import Tunnel
@@ -23,6 +22,9 @@ from .warmth import Warmth
 
 if TYPE_CHECKING:
     from .loader import Bundle
+
+# Seconds. The broker's own pings come more often.
+NUDGE = 20
 
 
 def serve(bundle: Bundle, patience: float) -> None:
@@ -43,25 +45,6 @@ def _serve(agent: Agent) -> NoReturn:
             agent.shut_down()
         finally:
             os._exit(0)
-
-
-def _hello() -> dict[str, Any]:
-    try:
-        user = pwd.getpwuid(os.geteuid()).pw_name
-    except KeyError:
-        user = ""
-    expansions = {short: home for short in ("~", f"~{user}") if (home := os.path.expanduser(short)).startswith("/")}
-    expansions.update((f"${name}", os.environ[name]) for name in ("HOME", "USER") if name in os.environ)
-    # A link beside its target is the same interpreter: discovery finds python3.11 where sh finds python3.
-    real = os.path.realpath(sys.executable)
-    names = {sys.executable, real} if os.path.dirname(real) == os.path.dirname(sys.executable) else {sys.executable}
-    return {
-        "user": ascii(user)[1:-1],
-        "expansions": {short: long for short, long in expansions.items() if (short + long).isascii()},
-        "executable": ascii(sys.executable)[1:-1],
-        "names": [name for name in names if name.isascii()],
-        "version": ".".join(map(str, sys.version_info[:3])),
-    }
 
 
 def _login_environment() -> dict[bytes, bytes]:
@@ -89,32 +72,40 @@ class Agent:
         self._link = Link(loop, wire.Uplink(stdout, patience))
         self._decoder = wire.Decoder()
         self._environment = _login_environment()
-        self._login: fingerprint.Fingerprint = stem._login if stem else fingerprint.of_login()
-        self._interpreter: fingerprint.Fingerprint = stem._interpreter if stem else fingerprint.of_interpreter()
-        self._scratch = Scratch(loop)
+        mounts = self._link.mounts
+        self._login: fingerprint.Fingerprint = stem._login if stem else fingerprint.of_login(mounts)
+        self._interpreter: fingerprint.Fingerprint = stem._interpreter if stem else fingerprint.of_interpreter(mounts)
+        self._login.mounts = self._interpreter.mounts = mounts
+        self._python_name: bytes = stem._python_name if stem else identity.rename(identity.NAME)
+        self._scratch = Scratch(mounts)
         self._store: Store = stem._store if stem else Store()
         self._warmth: Warmth = stem._warmth if stem else Warmth()
-        self._runner = Runner(self._store, self._warmth, self._scratch)
+        self._runner = Runner(self._store, self._warmth, self._scratch, self._python_name)
 
     def serve(self) -> None:
-        self._link.uplink.send(wire.HELLO, 0, wire.document(_hello()))
+        uplink = self._link.uplink
+        uplink.send(wire.HELLO, 0, wire.document(identity.hello(self._interpreter.is_whole)))
         self._loop.watch(self._stdin, select.POLLIN, self._read)
         while not self._loop.signalled:
-            self._link.uplink.flush()
+            uplink.flush()
             remaining = self._heard + self._patience - time.monotonic()
-            self._loop.step(remaining)
-            if remaining <= 0 and time.monotonic() > self._heard + self._patience:
+            self._loop.step(min(remaining, NUDGE))
+            now = time.monotonic()
+            if remaining <= 0 and now > self._heard + self._patience:
                 return
+            # sshd learns that the controller has gone only when it has something to send there.
+            if now - max(self._heard, uplink.flushed) > NUDGE:
+                uplink.send(wire.PING, 0)
 
     def shut_down(self) -> None:
+        """Tasks run to their end first. One of an agent beneath may be using a directory of this one."""
         self._loop.forget(self._stdin)
         for stream in list(self._link.streams.values()):
             stream.cancel()
-        removed = self._scratch.remove_all()
-        self._loop.wait_for_children()
-        # A module may have written there until it ended.
-        for path in removed:
-            remove_tree(path)
+        while any(self._scratch.paths or not is_agent for is_agent in self._link.abandoned.values()):
+            self._loop.step(NUDGE)
+        for path in list(self._scratch.paths):
+            self._scratch.remove(path)
 
     def _read(self) -> None:
         try:
@@ -155,6 +146,8 @@ class Agent:
             stream.grant(wire.NUMBER.unpack(body)[0])
         elif kind == wire.CANCEL:
             stream.cancel()
+        elif kind == wire.INTERRUPT:
+            stream.interrupt()
         elif kind == wire.RESIZE:
             stream.resize(body)
         elif kind == wire.LEND:
@@ -184,9 +177,9 @@ class Agent:
         elif operation == "command":
             Command(link, number).run(request, self._environment)
         elif operation == "prepare":
-            files.prepare(link, number, self._scratch, request["steps"], blob)
+            files.prepare(link, number, self._scratch, request, blob)
         elif operation == "put":
-            files.Put(link, number).open(os.fsdecode(bytes(request["path"])), request["mode"])
+            files.put(link, number, os.fsdecode(bytes(request["path"])), request["mode"])
         elif operation == "fetch":
             files.Fetch(link, number).open(os.fsdecode(bytes(request["path"])))
         elif operation == "connect":
@@ -206,5 +199,5 @@ class Agent:
             _serve(agent)
 
         self._warmth.widen(payload)
-        offshoot.gentle = True
+        offshoot.is_agent = True
         offshoot.start(offshoot.pipes(), main)

@@ -6,7 +6,7 @@ import os
 import sys
 from typing import Any
 
-from . import brief_stat, task, wire
+from . import brief_stat, identity, task, wire
 from .processes import Child
 from .scratch import Scratch
 from .store import File, Store
@@ -52,7 +52,8 @@ class Call(Child):
 
 
 class Runner:
-    def __init__(self, store: Store, warmth: Warmth, scratch: Scratch) -> None:
+    def __init__(self, store: Store, warmth: Warmth, scratch: Scratch, python_name: bytes) -> None:
+        self._python_name = python_name
         self._store = store
         self._scratch = scratch
         self._warmth = warmth
@@ -67,7 +68,7 @@ class Runner:
         files = self._payloads[digest]
         is_warm = self._warmth.prepare(request["name"], digest, files)
         is_stat = is_warm and request["name"] == "ansible.modules.stat" and WARM[0] in sys.modules
-        if is_stat and (answer := brief_stat.answer(params, request["environment"])):
+        if is_stat and (answer := brief_stat.answer(params, request["environment"], call.link.mounts)):
             call.link.uplink.send(wire.DATA, call.number, answer)
             call.finish(code=0)
             return
@@ -76,6 +77,7 @@ class Runner:
         archive = self._archive(digest, files) if request["on_disk"] else None
 
         def main() -> int:
+            identity.rename(self._python_name)
             return task.run(request, params, self._warmth.enter(files, archive, is_warm), first)
 
         fds = call.pipes()

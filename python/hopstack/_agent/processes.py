@@ -14,16 +14,12 @@ from . import wire
 from .streams import Link, Piped
 
 F_SETPIPE_SZ = 1031
-# What `ssh` exits with when a signal has ended the login shell.
-SSH_FAILED = 255
 
 
 class Child(Piped):
     """Finishes when the process has exited and its output is read, so that a daemon it left holds nothing up."""
 
-    gentle = False
-    # The status of a child that a signal ends, in place of the one that a shell would give.
-    killed_status: int | None = None
+    is_agent = False
 
     def __init__(self, link: Link, number: int) -> None:
         super().__init__(link, number)
@@ -36,8 +32,6 @@ class Child(Piped):
         finally:
             for fd in set(fds):
                 os.close(fd)
-        if not self.gentle:
-            self.link.loop.tether(self._pid)
 
     def pipes(self) -> list[int]:
         """Connects three pipes, and returns the child's ends."""
@@ -51,9 +45,15 @@ class Child(Piped):
             self._drain()
 
     def release(self) -> None:
+        """The process loses its pipes and runs on, as it does when `ssh` goes away."""
         super().release()
+        if self._pid and not self._exited:
+            self.link.abandoned[self._pid] = self.is_agent
+
+    def interrupt(self) -> None:
         if not self._exited:
-            self.link.loop.kill(self._pid, self.gentle)
+            with contextlib.suppress(OSError):
+                os.killpg(self._pid, signal.SIGTERM)
 
     def outputs_ended(self) -> None:
         if self._exited:
@@ -65,7 +65,8 @@ class Child(Piped):
 
     def _on_exit(self, code: int) -> None:
         self._exited = True
-        self.result["code"] = code if code >= 0 else self.killed_status or 128 - code
+        self.link.abandoned.pop(self._pid, None)
+        self.result["code"] = code
         self._drain()
 
     def _drain(self) -> None:
@@ -80,17 +81,12 @@ class Command(Child):
     _master: int | None = None
 
     def run(self, request: dict[str, Any], environment: dict[bytes, bytes]) -> None:
-        self.gentle = request["relay"]
+        self.is_agent = request["relay"]
         self._terminal = request["terminal"]
         environment = {**environment, **{bytes(name): bytes(value) for name, value in request["environment"]}}
-        is_ssh_login = b"SSH_CONNECTION" in environment
-        if is_ssh_login and request["login_shell"]:
-            self.killed_status = SSH_FAILED
         if self._terminal:
             environment[b"TERM"] = self._terminal["name"].encode()
             master, slave = map(self.link.loop.own, os.openpty())
-            if is_ssh_login:
-                environment[b"SSH_TTY"] = os.fsencode(os.ttyname(slave))
             self.connect(os.dup(master), {os.dup(master): wire.DATA})
             # Held to the end: closing it hangs up on a process that has closed its terminal and not yet exited.
             self._master = master
@@ -98,7 +94,7 @@ class Command(Child):
             fds = [slave] * 3
         else:
             fds = self.pipes()
-            if self.gentle:
+            if self.is_agent:
                 for fd in fds[:2]:
                     with contextlib.suppress(OSError):
                         fcntl.fcntl(fd, F_SETPIPE_SZ, 2 * wire.CHUNK)

@@ -1,15 +1,20 @@
-"""Temporary directories. Each is locked while its agent lives, so another agent can tell that it was abandoned."""
+"""Temporary directories. Each is named for its agent's machine and token, which show when it is abandoned."""
 
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
+import stat
 
-from .loop import Loop
+from . import identity
+from .mounts import Mounts
 
 SUFFIX = ".hopstack"
 SYSTEM_DIRECTORIES = ("/tmp", "/var/tmp", "/dev/shm")
+
+
+def suffix(machine: str, token: str) -> str:
+    return f".{machine}-{token}{SUFFIX}"
 
 
 def remove_tree(path: str) -> None:
@@ -23,31 +28,38 @@ def remove_tree(path: str) -> None:
         shutil.rmtree(path, ignore_errors=True)
 
 
+def _make(path: str) -> None:
+    """With its parents, and all for the owner alone."""
+    try:
+        os.mkdir(path, 0o700)
+    except FileNotFoundError:
+        with contextlib.suppress(FileExistsError):
+            _make(os.path.dirname(path))
+        os.mkdir(path, 0o700)
+
+
 class Scratch:
-    def __init__(self, loop: Loop) -> None:
-        self._loop = loop
-        self._locks: dict[str, int] = {}
+    def __init__(self, mounts: Mounts) -> None:
+        self._mounts = mounts
+        self._machine = identity.machine()
+        self.paths: set[str] = set()
         self._swept: set[str] = set()
-        for base in (*SYSTEM_DIRECTORIES, os.path.expanduser("~/.ansible/tmp")):
+        for base in filter(mounts.is_quick, (*SYSTEM_DIRECTORIES, os.path.expanduser("~/.ansible/tmp"))):
             self._sweep(base)
 
     def make(self, path: str) -> None:
-        base = os.path.dirname(path)
-        self._sweep(base)
-        umask = os.umask(0o077)
-        try:
-            # A sweep by another agent can come between mkdir and the lock.
-            while path not in self._locks:
-                os.makedirs(path)
-                with contextlib.suppress(FileNotFoundError):
-                    self._lock(path)
-        finally:
-            os.umask(umask)
+        self._sweep(os.path.dirname(path))
+        if path not in self.paths:
+            _make(path)
+            # It was named for an agent that this one has replaced since. The sticky bit keeps it from being swept.
+            if identity.token() not in path:
+                os.chmod(path, stat.S_ISVTX | 0o700)
+            self.paths.add(path)
 
     def make_private(self) -> str:
         """A directory for the agent's own use, in the first system directory that takes it."""
-        for base in SYSTEM_DIRECTORIES:
-            path = f"{os.path.realpath(base)}/hopstack-{os.urandom(8).hex()}{SUFFIX}"
+        for base in filter(self._mounts.is_quick, SYSTEM_DIRECTORIES):
+            path = f"{os.path.realpath(base)}/hopstack-{os.urandom(4).hex()}{suffix(self._machine, identity.token())}"
             if os.path.isdir(base):
                 with contextlib.suppress(OSError):
                     self.make(path)
@@ -56,41 +68,26 @@ class Scratch:
 
     def remove(self, path: str) -> None:
         remove_tree(path)
-        if path in self._locks:
-            os.close(self._locks.pop(path))
-
-    def remove_all(self) -> list[str]:
-        paths = list(self._locks)
-        for path in paths:
-            self.remove(path)
-        return paths
-
-    def _lock(self, path: str) -> None:
-        fd = self._loop.own(os.open(path, os.O_RDONLY))
-        # Where directories cannot be locked, as on NFS, they cannot be swept either.
-        with contextlib.suppress(OSError):
-            fcntl.flock(fd, fcntl.LOCK_EX)
-        if os.path.isdir(path):
-            self._locks[path] = fd
-        else:
-            os.close(fd)
+        self.paths.discard(path)
 
     def _sweep(self, base: str) -> None:
+        """Only this machine's processes can be seen, so the directories of another that shares `base` are left."""
         if base in self._swept:
             return
         self._swept.add(base)
         with contextlib.suppress(OSError):
+            tokens = {}
             for name in os.listdir(base):
-                if name.endswith(SUFFIX) and name.startswith(("hopstack-", "ansible-tmp-")):
-                    with contextlib.suppress(OSError):
-                        self._remove_if_abandoned(f"{base}/{name}")
-
-    @staticmethod
-    def _remove_if_abandoned(path: str) -> None:
-        fd = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-        try:
-            if os.fstat(fd).st_uid == os.geteuid():
-                fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                remove_tree(path)
-        finally:
-            os.close(fd)
+                machine, _, token = name[: -len(SUFFIX)].rpartition(".")[2].partition("-")
+                if (
+                    name.endswith(SUFFIX)
+                    and name.startswith(("hopstack-", "ansible-tmp-"))
+                    and machine == self._machine
+                ):
+                    tokens[f"{base}/{name}"] = token
+            running = identity.is_running(set(tokens.values())) if tokens else set()
+            for path, token in tokens.items():
+                with contextlib.suppress(OSError):
+                    status = os.lstat(path)
+                    if token not in running and status.st_uid == os.geteuid() and not status.st_mode & stat.S_ISVTX:
+                        remove_tree(path)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import _thread
 import os
 import select
 import time
 from collections import deque
 from functools import partial
-from typing import Any
+from typing import Any, Callable
 
 from . import wire
 from .loop import Loop
+from .mounts import Mounts
 
 
 class Link:
@@ -18,6 +20,9 @@ class Link:
 
     def __init__(self, loop: Loop, uplink: wire.Uplink) -> None:
         self.loop = loop
+        self.mounts = Mounts(loop)
+        # The children that have outlived their streams, and whether each is an agent.
+        self.abandoned: dict[int, bool] = {}
         self.uplink = uplink
         self.streams: dict[int, Stream] = {}
 
@@ -41,6 +46,9 @@ class Stream:
         pass
 
     def resize(self, size: bytes) -> None:
+        pass
+
+    def interrupt(self) -> None:
         pass
 
     def release(self) -> None:
@@ -80,6 +88,21 @@ class Piped(Stream):
         for fd in outputs if input_fd is None else (input_fd, *outputs):
             os.set_blocking(self.link.loop.own(fd), False)
         self._watch_outputs()
+
+    def aside(self, work: Callable[[int], object], input_fd: int | None = None) -> None:
+        """Does on a thread what may wait for a server. It gets a descriptor for the stream's output."""
+        reader, writer = self.link.loop.pipe()
+
+        def main() -> None:
+            try:
+                work(writer)
+            except (OSError, ValueError) as error:
+                self.result["error"] = getattr(error, "strerror", None) or str(error)
+            finally:
+                os.close(writer)
+
+        self.connect(input_fd, {reader: wire.DATA})
+        _thread.start_new_thread(main, ())
 
     def write(self, data: bytes, counted: bool = True) -> None:
         self._backlog.append((memoryview(data), len(data) if counted else 0))

@@ -62,34 +62,7 @@ def _report(error: BaseException) -> object:
     return 128 + signal.SIGINT if isinstance(error, KeyboardInterrupt) else 1
 
 
-def _clean_up_when_ended() -> None:
-    """Under stock Ansible an interrupted module runs on, and so removes its temporary files at exit.
-
-    SIGTERM keeps its default action until the module has something to do at exit.
-    """
-    pid, register = os.getpid(), atexit.register
-
-    def end(number: int, _: object) -> None:
-        signal.signal(number, signal.SIG_DFL)
-        if os.getpid() == pid:
-            # If the agent has been killed, no SIGKILL follows.
-            signal.signal(signal.SIGALRM, signal.SIG_DFL)
-            signal.alarm(1)
-            atexit._run_exitfuncs()
-        os.kill(os.getpid(), number)
-
-    def register_and_catch(*args: Any, **kwargs: Any) -> Any:
-        # Only the main thread may set a handler.
-        with contextlib.suppress(ValueError):
-            if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
-                signal.signal(signal.SIGTERM, end)
-        return register(*args, **kwargs)
-
-    atexit.register = register_and_catch
-
-
 def _enter(request: dict[str, Any], root: str) -> None:
-    _clean_up_when_ended()
     for name, value in request["environment"]:
         os.environb[bytes(name)] = bytes(value)
     time.tzset()

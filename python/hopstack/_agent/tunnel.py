@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import select
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from . import wire
 from .streams import Piped
@@ -21,8 +21,16 @@ class Tunnel(Piped):
     def open(self, host: str, port: int) -> None:
         import socket
 
-        self._addresses = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        self._try_next("no address")
+        self._addresses: list[Any] = []
+        self._is_resolving = True
+        self.aside(lambda _: self._addresses.extend(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)))
+
+    def outputs_ended(self) -> None:
+        if self._is_resolving:
+            self._is_resolving = False
+            self._try_next(self.result.pop("error", "no address"))
+        else:
+            self.finish()
 
     def release(self) -> None:
         self._drop_socket()
@@ -41,7 +49,11 @@ class Tunnel(Piped):
             self.finish(error=error)
             return
         family, kind, protocol, _, address = self._addresses.pop(0)
-        attempt = self._socket = socket.socket(family, kind, protocol)
+        try:
+            attempt = self._socket = socket.socket(family, kind, protocol)
+        except OSError as failure:
+            self._try_next(str(failure.strerror))
+            return
         attempt.setblocking(False)
         attempt.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 

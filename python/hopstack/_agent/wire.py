@@ -9,7 +9,7 @@ import struct
 import time
 from typing import Any, Iterator
 
-OPEN, DATA, EOF, CREDIT, CANCEL, RESIZE, FILES, LEND, PING, HELLO, STARTED, STDERR, EXIT = range(1, 14)
+OPEN, DATA, EOF, CREDIT, CANCEL, RESIZE, FILES, LEND, PING, HELLO, STARTED, STDERR, EXIT, INTERRUPT = range(1, 15)
 HEADER = struct.Struct(">BII")
 NUMBER = struct.Struct(">I")
 CHUNK = 128 * 1024

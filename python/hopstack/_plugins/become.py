@@ -45,12 +45,13 @@ class Escalations:
         # `sudo -i` lets the user's login shell expand every `$name`, quoted or not. A quote after the `$` hides it.
         wrapped = wrapped.replace("$", "$''")
         options = plugin._options
-        user = str(options.get("become_user") or "")
+        # The shell would drop the spaces around it.
+        user = str(options.get("become_user") or "").strip()
         if user.startswith("-"):
             raise _core.Failed(f"become_user is {user}, which {plugin.name} could take for an option")
         # Plugins put the user's name in their command as it is.
-        if not LITERAL.fullmatch(user):
-            plugin._options = options | {"become_user": self._shell.quote(user)}
+        if user:
+            plugin._options = options | {"become_user": user if LITERAL.fullmatch(user) else self._shell.quote(user)}
         try:
             command = type(plugin).build_become_command(plugin, wrapped, self._shell)
         finally:

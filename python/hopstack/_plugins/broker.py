@@ -10,9 +10,13 @@ import tempfile
 
 import ansible
 from ansible import constants as C
+from ansible.utils.display import Display
 
 from hopstack import _core, _process
 from hopstack._agent.store import NOWHERE
+
+# A socket's path has at most 103 bytes on macOS. Ours takes 33 more, and one of `ssh` up to 26 beyond that.
+MAX_BASE = 44
 
 _clients: dict[int, _core.Client] = {}
 
@@ -26,7 +30,8 @@ def controller() -> int:
 def directory() -> str:
     """Every process of a run arrives at the same name. Ansible's own directory may be too long for a socket."""
     run = hashlib.sha256(os.fsencode(C.DEFAULT_LOCAL_TMP)).hexdigest()[:16]
-    return os.path.join(tempfile.gettempdir(), f"hopstack-broker-{run}")
+    base = tempfile.gettempdir()
+    return os.path.join(base if len(os.fsencode(base)) <= MAX_BASE else "/tmp", f"hopstack-broker-{run}")
 
 
 def helper() -> list[str]:
@@ -44,6 +49,11 @@ def client() -> _core.Client:
     if pid != controller():
         _clients[pid] = new
     return new
+
+
+def notice(text: str) -> None:
+    """Not as a warning, which would become part of the task's result."""
+    Display().display(f"hopstack: {text}", color=C.COLOR_WARN, stderr=True)
 
 
 def exit_if_orphaned() -> None:

@@ -80,6 +80,7 @@ class Connection(ConnectionBase):
 
     def set_options(self, task_keys: Any = None, var_options: Any = None, direct: Any = None) -> None:
         super().set_options(task_keys=task_keys, var_options=var_options, direct=direct)
+        self._options["enabled"] = settings.switch("enabled", self._options["enabled"])
         self._keywords = dict(task_keys or {})
         if self._play_context.become_pass:
             self._keywords["become_pass"] = self._play_context.become_pass
@@ -212,7 +213,7 @@ class Connection(ConnectionBase):
             # An async job removes its directory itself, after the run.
             if self._keywords.get("async_val") or not target.agent:
                 return None
-            return target.scratch.make(built, target.agent["expansions"])
+            return target.scratch.make(built, target.agent)
         if built.method == "chmod":
             return b"" if target.scratch.chmod(*built.arguments, **built.keywords) else None
         path = built.arguments[0].rstrip("/")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -89,6 +90,8 @@ class Inventory:
         options = self._connection_options("ssh", hosts)
         login = {name: options[name] or None for name in LOGIN_OPTIONS}
         login |= {name: options[name] or "" for name in LOGIN_TEXTS}
+        # `ssh` reads one line.
+        login["password"] = login["password"] and re.split("[\r\n]", str(login["password"]))[0]
         if options.get("password_mechanism") == "disable":
             login["password"] = None
         agent_key = versions.add_key_to_agent(options)

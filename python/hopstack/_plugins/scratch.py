@@ -6,13 +6,14 @@ import os
 import re
 from typing import Any
 
+from hopstack._agent.scratch import suffix
+
 from .commands import Built
 
 SMALL_FILE = 128 * 1024
-# Marks a directory as one that a later agent may sweep (`_agent/scratch.py`).
-SUFFIX = ".hopstack"
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
-_ECHOED_PATH = re.compile(r"=\"` echo (/[\w./@+-]+) `\" \)$", re.ASCII)
+_PLAIN_PATH = re.compile(r"/[\w./@+-]+", re.ASCII)
+_ECHOED_PATH = re.compile(r"=\"` echo (\S+) `\" \)$")
 
 
 class Scratch:
@@ -21,16 +22,19 @@ class Scratch:
         self._steps: list[dict[str, Any]] = []
         self._contents: list[bytes] = []
 
-    def make(self, built: Built, expansions: dict[str, str]) -> bytes | None:
+    def make(self, built: Built, agent: dict[str, Any]) -> bytes | None:
         """What the `mkdtemp` command would print, unless its path needs a shell."""
         name = built.keywords.get("basefile")
         if not name or not name.startswith("ansible-tmp-") or built.keywords.get("mode", 0o700) != 0o700:
             return None
+        expansions = agent["expansions"]
         command = _VARIABLE.sub(lambda used: expansions.get(f"${used[1] or used[2]}", used[0]), built.command)
         found = _ECHOED_PATH.search(command)
         if not found or not found[1].endswith(f"/{name}"):
             return None
-        path = found[1] + SUFFIX
+        path = found[1] + suffix(agent["machine"], agent["token"])
+        if not _PLAIN_PATH.fullmatch(path):
+            return None
         self.directories.append(path)
         self._steps.append({"step": "make_directory", "path": path})
         return f"{name}={path}\n".encode()

@@ -6,6 +6,8 @@ from typing import Any
 
 from ansible import constants as C
 from ansible.config.manager import ensure_type
+from ansible.errors import AnsibleOptionsError
+from ansible.module_utils.parsing.convert_bool import boolean
 
 from hopstack._process import LIMITS
 
@@ -47,7 +49,8 @@ CONNECTION = {
         "heartbeat_timeout",
         "integer",
         LIMITS["heartbeat_timeout"],
-        "Seconds after which a hop that does not answer is given up. A silent task still answers.",
+        "Seconds after which a hop that does not answer is given up. A silent task still answers. "
+        "If it is not set, C(ServerAliveInterval) and C(ServerAliveCountMax) decide, as for C(ssh).",
     ),
     **_setting(
         "idle_timeout", "integer", LIMITS["idle_timeout"], "Seconds after which a hop that no task uses is closed."
@@ -182,7 +185,10 @@ def register(plugin: str) -> str:
     """
     name = f"ansible_collections.hopstack.core.plugins.connection.{plugin}"
     if not C.config.has_configuration_definition("connection", name):
-        definitions = of_original(plugin) | CONNECTION | (RUN if plugin == "ssh" else {})
+        own = CONNECTION | (RUN if plugin == "ssh" else {})
+        # Ansible would take a misspelt boolean for false. `switch` reads these.
+        untyped = {name: option | {"type": None} for name, option in own.items() if option["type"] == "boolean"}
+        definitions = of_original(plugin) | own | untyped
         for alias in (name, f"hopstack.core.{plugin}"):
             C.config.initialize_plugin_configuration_definitions("connection", alias, definitions)
     return name
@@ -190,7 +196,16 @@ def register(plugin: str) -> str:
 
 def value(name: str) -> Any:
     """A setting that is the same for every host."""
-    return C.config.get_config_value(name, plugin_type="connection", plugin_name=register("ssh"))
+    found = C.config.get_config_value(name, plugin_type="connection", plugin_name=register("ssh"))
+    return switch(name, found) if RUN.get(name, {}).get("type") == "boolean" else found
+
+
+def switch(name: str, given: object) -> bool:
+    try:
+        return bool(given != "" and boolean(given))
+    except TypeError:
+        places = f"hopstack_{name}, " * (name in CONNECTION) + f"HOPSTACK_{name.upper()} or {name} under [hopstack]"
+        raise AnsibleOptionsError(f"{places} must be true or false, and is {given!r}") from None
 
 
 def file(name: str, kind: str = "connection", plugin: str | None = None) -> str | None:

@@ -91,8 +91,7 @@ class Target:
                 display.vvv(f"hopstack runs this module the slow way: {outcome['reason']}", host=self.name)
             self.log(kind, start, outcome)
         if outcome["refusal"] and outcome["refusal"] != self._refusal:
-            # Not a warning, which would become part of the result.
-            display.display(f"hopstack: {outcome['refusal']}", color=C.COLOR_WARN, stderr=True)
+            broker.notice(outcome["refusal"])
             self._refusal = outcome["refusal"]
         return outcome["code"], stdout, stderr
 
@@ -119,7 +118,7 @@ class Target:
     def request(self, action: dict[str, Any], become: Any = None) -> dict[str, Any]:
         limits = {name: self._options[name] for name in _process.LIMITS}
         for name, value in limits.items():
-            if not 0 < value < 2**31:
+            if value is not None and not 0 < value < 2**31:
                 raise AnsibleError(f"hopstack_{name} must be a whole number above 0, and is {value}")
         escalation = (self.name, self.escalations.describe(become)) if become else None
         return {"action": action, "limits": limits, "escalation": escalation}

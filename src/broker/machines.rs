@@ -1,0 +1,72 @@
+//! What the agents on one machine must know of each other's tasks, whichever routes lead to them.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::Instant;
+
+use super::tree::Resident;
+use crate::hop::{Node, Way};
+use crate::lock;
+
+#[derive(Default)]
+pub struct Machines(Mutex<HashMap<String, Machine>>);
+
+#[derive(Default)]
+struct Machine {
+    /// When the last task that may have changed it ended.
+    changed: Option<Instant>,
+    /// The agents, there or in its containers, that could be in a task's way.
+    residents: Vec<Resident>,
+}
+
+/// The node's own machine, and then those that it is a container of.
+fn around(node: &Node) -> impl Iterator<Item = &str> {
+    let chain = node.chain().take_while(|node| !matches!(node.way, Way::Ssh(_)));
+    chain.filter_map(|node| Some(node.link()?.hello.machine.as_str()))
+}
+
+impl Machines {
+    pub fn note_change(&self, node: &Node) {
+        if let Some(id) = around(node).next() {
+            lock(&self.0).entry(id.into()).or_default().changed = Some(Instant::now());
+        }
+    }
+
+    /// A host's task can change its containers too.
+    pub fn has_changed(&self, node: &Node, since: Instant) -> bool {
+        let machines = lock(&self.0);
+        around(node).any(|id| machines.get(id).is_some_and(|machine| machine.changed > Some(since)))
+    }
+
+    pub fn note_agent(&self, node: &Node, resident: &Resident) {
+        if node.uid == Some(0) && node.link().is_none_or(|link| link.hello.mounts.is_empty()) {
+            return;
+        }
+        let mut machines = lock(&self.0);
+        for id in around(node) {
+            let residents = &mut machines.entry(id.into()).or_default().residents;
+            residents.retain(Resident::is_there);
+            if !residents.contains(resident) {
+                residents.push(resident.clone());
+            }
+        }
+    }
+
+    /// Ends the idle agents that a task at `node` could find in its way, where stock Ansible has no process: those of
+    /// other unprivileged accounts, and those that hold a mount which the task's own processes do not.
+    pub async fn vacate(&self, node: &Node) {
+        let Some(id) = around(node).next() else { return };
+        let held = |mount: &u64| node.chain().filter_map(Node::link).any(|link| link.hello.mounts.contains(mount));
+        let is_in_the_way = |agent: &Node| {
+            let holds_more = agent.link().is_some_and(|link| !link.hello.mounts.iter().all(held));
+            holds_more || (agent.uid != Some(0) && agent.uid != node.uid)
+        };
+        let leaving: Vec<_> = match lock(&self.0).get(id) {
+            Some(machine) => machine.residents.iter().filter_map(|found| found.evict_if(is_in_the_way)).collect(),
+            None => return,
+        };
+        for place in leaving {
+            place.end().await;
+        }
+    }
+}
