@@ -450,3 +450,17 @@ def test_patches_apply_can_be_turned_off_and_are_undone(play, tmp_path, core, of
     assert caches & set(during) == (set() if off == "caches" else caches)
     assert ("WorkerProcess" in during) == (off != "pool")
     assert after == []
+
+
+@pytest.mark.parametrize("core", ["2.18", "2.21"])
+def test_group_by_keeps_the_order_of_the_hosts(play, core):
+    """The first host's key takes longest to work out."""
+    playbook = """
+        - hosts: all
+          gather_facts: false
+          tasks:
+            - ping:
+            - group_by: {key: "made{{ lookup('pipe', 'sleep 0.5') if inventory_hostname == groups.all[0] else '' }}"}
+            - assert: {that: groups.made == groups.all and groups.all | length > 1}
+    """
+    play(playbook, inventory=LOCAL, core=core)

@@ -29,6 +29,7 @@ display = Display()
 # A change costs a worker more than its pickle: the objects, and its copy of the pages that held the old ones.
 COST_OF_A_BYTE = 4
 MAX_UNSAFE_TASKS = 256
+GROUP_BY = ("group_by", "ansible.builtin.group_by", "ansible.legacy.group_by")
 # The longest that the main process sleeps when no result wakes it.
 IDLE_POLL = 0.1
 # The longest that it waits for a worker without a job to end.
@@ -40,6 +41,21 @@ def _squashed(task: Any) -> Any:
     task = twin(task)
     task.squash()
     return task
+
+
+def _grouping_in_order(queue: Callable[..., None]) -> Callable[..., None]:
+    """A group gets its hosts in the order of their `group_by` results, which decides who runs a `run_once` task.
+
+    Ansible's forks start one after another, and mostly end so. Workers that are there already would race.
+    """
+
+    def queue_task(host: Any, task: Any, *args: Any) -> None:
+        if task.action in GROUP_BY:
+            task = twin(task)
+            task.throttle = 1
+        queue(host, task, *args)
+
+    return queue_task
 
 
 class Worker:
@@ -122,6 +138,7 @@ class Pool:
         patches.add(strategy, "_results", self._results)
         versions.watch_requests(patches, strategy, self._results.arrived.set)
         patches.wrap(strategy_module, "WorkerProcess", lambda _: lambda *args, **kwargs: Slot(self, args, kwargs))
+        patches.wrap(strategy, "_queue_task", _grouping_in_order)
         patches.override(strategy_module, "time", sleep=self._sleep)
 
     def close(self) -> None:
