@@ -122,6 +122,15 @@ def test_only_apply_changes_the_site_and_hopstack_is_not_blamed_for_the_first_ru
     assert [place["task"] for place in report["changed_by_first_run"]] == ["Converges"]
 
 
+def test_a_delegates_passwords_are_not_in_the_report(compare):
+    text = """
+        - {parent: , register: got}
+        - {ping: , delegate_to: infra2, loop: "{{ range(2 if got.parent == 'agent' else 1) | list }}"}
+    """
+    report, _ = compare(tasks("infra1", text), "--json", "-e", "ansible_password=swordfish", expect=1)
+    assert report["differences"][1]["fields"][0]["field"] == "results" and "swordfish" not in json.dumps(report)
+
+
 def test_each_run_reads_the_fact_cache_and_none_writes_it(compare, programs):
     env = {"ANSIBLE_CACHE_PLUGIN": "jsonfile", "ANSIBLE_CACHE_PLUGIN_CONNECTION": programs.dir / "facts"}
     store = programs.write("store.yml", tasks("infra1", "- set_fact: {count: 1, cacheable: true}"))
@@ -145,10 +154,11 @@ def test_each_run_reads_the_fact_cache_and_none_writes_it(compare, programs):
         ({"ANSIBLE_STRATEGY": "hopstack.core.free"}, {}),
         ({"ANSIBLE_TRANSPORT": "hopstack.core.ssh"}, {}),
         ({}, {"strategy": "hopstack.core.host_pinned", "vars": "{ansible_connection: hopstack.core.ssh}"}),
+        ({}, {"strategy": "free"}),
     ],
-    ids=["strategy", "transport", "playbook"],
+    ids=["strategy", "transport", "playbook", "builtin"],
 )
-def test_hopstack_is_taken_out_wherever_it_is_named(compare, env, keywords):
+def test_hopstack_is_taken_out_and_put_in_wherever_a_plugin_is_named(compare, env, keywords):
     report, _ = compare(tasks("infra1", "- parent:", **keywords), "--json", expect=1, env=env)
     assert report["differences"][0]["fields"][0] == {"field": "parent", "without": "shell", "with": "agent"}
 
@@ -191,6 +201,7 @@ def test_each_password_and_prompt_is_asked_for_once(programs):
         terminal.expect("Run 3 of 3, without hopstack: 3 results")
         terminal.expect("No difference in 3 results")
         assert terminal.finish() == 0
+        assert " in -" not in terminal.shown
         assert "fails without hopstack" not in terminal.shown and "sesame" not in terminal.shown
     assert (programs.dir / "used").read_text() == "used\n"
 
@@ -208,13 +219,14 @@ def test_a_password_on_standard_input_serves_every_run(compare):
     [
         ("- hosts: [", [], "does not run without hopstack"),
         (tasks("nobody", "- ping:"), [], "no task ran"),
-        (tasks("infra1", "- ping:"), ["-e", "ansible_port=1"], "no host can be reached"),
+        (tasks("infra1", "- ping:"), ["-e", "ansible_port=1"], "no task succeeds on any host"),
         (tasks("infra2", "- ping:"), ["-e", "hopstack_via=infra1"], "Ansible does not follow hopstack_via"),
+        (tasks("infra1", "- ping:"), ["-b", "-e", "ansible_user=ops"], "Missing sudo password"),
         ("", ["--apply", "--check"], "contradict"),
         ("", ["--list-tasks"], "runs no task"),
         ("", ["-i", "/dev/stdin"], "is a pipe"),
     ],
-    ids=["syntax", "no-hosts", "unreachable", "via", "contradiction", "listing", "pipe"],
+    ids=["syntax", "no-hosts", "unreachable", "via", "password", "contradiction", "listing", "pipe"],
 )
 def test_what_cannot_be_compared_says_why_before_hopstack_runs(compare, playbook, args, cause):
     report, said = compare(playbook, "--json", *args, expect=2)

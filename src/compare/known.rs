@@ -46,6 +46,16 @@ pub fn is_gauge(key: &str) -> bool {
     GAUGES.contains(&fact(key))
 }
 
+/// The words of a systemd unit's properties, such as `Requires`, come in any order.
+pub fn holds_sets(key: &str) -> bool {
+    key == "status"
+}
+
+/// Whether the order of the names in the list under `key` counts. A module's list may have come from a set.
+pub fn is_ordered(key: &str, is_rendered: bool) -> bool {
+    key == "cmd" || (is_rendered && fact(key) != "interfaces")
+}
+
 /// Whether `key`, in the dictionary that `parent` names, is left out of the comparison.
 pub fn is_left_out(parent: &str, key: &str, has: impl Fn(&str) -> bool) -> bool {
     let is_derived = key.strip_suffix("_lines").is_some_and(|text| matches!(text, "stdout" | "stderr") && has(text));

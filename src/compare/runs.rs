@@ -39,6 +39,14 @@ pub struct Record {
     /// JSON, which takes less memory than its values would.
     pub result: String,
     pub no_log: bool,
+    /// The controller has made its values, as for `debug`. All runs there have one hash seed.
+    pub is_rendered: bool,
+}
+
+impl Record {
+    fn task(&self) -> (&str, &str) {
+        (&self.id, &self.place.source)
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -61,6 +69,8 @@ pub struct Difference {
 pub struct Comparison {
     pub results: usize,
     pub differences: Vec<Difference>,
+    /// What changed or failed from hopstack's run on, and not before it. That run may be the cause.
+    pub worsened: Vec<Difference>,
     /// What the first run changed and the last did not.
     pub changed_at_first: Vec<Place>,
     pub changed_each_time: Vec<Place>,
@@ -71,7 +81,7 @@ type Row<'a> = Three<Option<&'a Record>>;
 pub fn compare(runs: Three<&[Record]>) -> Comparison {
     let rows = line_up(runs);
     let mut comparison = Comparison { results: rows.len(), ..Comparison::default() };
-    let mut moving: HashMap<&str, Moving> = HashMap::new();
+    let mut moving: HashMap<_, Moving> = HashMap::new();
     let mut suspects = Vec::new();
     for row in rows {
         let Some(record) = row.after.or(row.ours).or(row.before) else { continue };
@@ -81,10 +91,15 @@ pub fn compare(runs: Three<&[Record]>) -> Comparison {
             (Status::Changed, _) => comparison.changed_at_first.push(record.place.clone()),
             _ => {}
         }
+        let is_bad = matches!(status.ours, Status::Changed | Status::Failed | Status::Unreachable);
+        if is_bad && status.ours == status.after && !status.is_steady() {
+            let (place, status) = (record.place.clone(), Statuses { without: status.before, with: status.ours });
+            comparison.worsened.push(Difference { place, status, fields: Vec::new(), no_log: record.no_log });
+        }
         // hopstack has its own words for why a host cannot be reached.
         let is_lost = status.ours == Status::Unreachable && status.is_matched();
         let found = match row.ours.and(row.after).filter(|_| !is_lost) {
-            Some(_) => fields(row, moving.entry(&record.id).or_default()),
+            Some(_) => fields(row, moving.entry(record.task()).or_default()),
             None => Vec::new(),
         };
         if !(status.is_matched() && found.is_empty()) {
@@ -92,7 +107,7 @@ pub fn compare(runs: Three<&[Record]>) -> Comparison {
         }
     }
     for (row, record, status, mut found) in suspects {
-        found.retain(|(_, number)| !number.as_ref().is_some_and(|keys| moving[&record.id[..]].contains(keys)));
+        found.retain(|(_, number)| !number.as_ref().is_some_and(|keys| moving[&record.task()].contains(keys)));
         if !(status.is_matched() && found.is_empty()) {
             let no_log = [row.before, row.ours, row.after].iter().flatten().any(|record| record.no_log);
             let fields = found.into_iter().map(|(field, _)| field).filter(|_| !no_log).collect();
@@ -107,7 +122,7 @@ fn fields(row: Row, moving: &mut Moving) -> Vec<(Field, Option<String>)> {
     // A result that is nested deeper than serde reads is compared as text.
     let parse = |record: &Record| serde_json::from_str(&record.result).unwrap_or(Value::from(&record.result[..]));
     let values = row.map(|record| record.map(parse));
-    let mut walk = Walk::new(moving);
+    let mut walk = Walk::new(moving, row.after.is_some_and(|record| record.is_rendered));
     walk.visit(values.each_ref().map(Option::as_ref));
     walk.found
 }

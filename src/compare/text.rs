@@ -30,15 +30,9 @@ fn line_agrees(line: Three<&str>, drift: f64) -> bool {
     if line.is_matched() || !has_return.is_matched() || (spaced.is_steady() && !spaced.is_matched()) {
         return line.is_matched();
     }
-    // They may be a set's members, as in the `Requires` of a systemd unit.
-    let members = line.map(|line| {
-        let mut members: Vec<_> = line.split([' ', ',', '=']).collect();
-        members.sort_unstable();
-        members
-    });
     let words = line.map(words);
     let counts = words.each_ref().map(Vec::len);
-    if members.is_matched() || words.is_shuffled() {
+    if words.is_shuffled() {
         return true;
     }
     // A random name may hold separators of its own.

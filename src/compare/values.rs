@@ -30,13 +30,14 @@ pub type Moving = HashSet<String>;
 pub struct Walk<'a> {
     path: Vec<Step<'a>>,
     moving: &'a mut Moving,
+    is_rendered: bool,
     /// Each with the keys that lead to it, if it is a number. A later host may show that the number moves.
     pub found: Vec<(Field, Option<String>)>,
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(moving: &'a mut Moving) -> Self {
-        Self { path: Vec::new(), moving, found: Vec::new() }
+    pub fn new(moving: &'a mut Moving, is_rendered: bool) -> Self {
+        Self { path: Vec::new(), moving, is_rendered, found: Vec::new() }
     }
 
     pub fn visit(&mut self, value: Three<Option<&'a Value>>) {
@@ -73,11 +74,15 @@ impl<'a> Walk<'a> {
     fn visit_lists(&mut self, list: Three<&'a Vec<Value>>, value: Three<Option<&'a Value>>) {
         let lengths = list.map(Vec::len);
         let items = || list.map(|list| list.iter().map(Value::to_string).collect::<Vec<_>>());
+        let is_names = list.after.first().is_some_and(Value::is_string);
+        let is_ordered = is_names && known::is_ordered(self.keys().last().unwrap_or_default(), self.is_rendered);
         if !lengths.is_steady() {
             self.require(items().keeps_the_shared(), value, None);
         } else if !lengths.is_matched() {
             self.require(false, value, None);
-        } else if let Some(named) = list.map(|list| by_name(list)).all().filter(has_same_names) {
+        } else if let Some(named) =
+            list.map(|list| by_name(list)).all().filter(|named| !is_ordered && has_same_names(named))
+        {
             for (index, name) in list.after.iter().filter_map(name).enumerate() {
                 self.descend(Step::Index(index), named.each_ref().map(|named| named.get(&name).copied()));
             }
@@ -94,7 +99,10 @@ impl<'a> Walk<'a> {
             self.moving.insert(self.keys().collect::<Vec<_>>().join("."));
         }
         let same_but_for_digits = || text.map(|text| text.replace(char::is_numeric, "")).is_matched();
-        let agrees = text::agrees(text) || (self.keys().any(known::is_gauge) && same_but_for_digits());
+        let is_same_set = || text.map(|text| text.split(' ').collect::<BTreeSet<_>>()).is_matched();
+        let agrees = text::agrees(text)
+            || (self.keys().any(known::holds_sets) && is_same_set())
+            || (self.keys().any(known::is_gauge) && same_but_for_digits());
         self.require(agrees, value, numbers.map(|_| self.keys().collect::<Vec<_>>().join(".")));
     }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 fn record(task: &str, host: &str, status: Status, result: Value) -> Record {
     let place = Place { play: "all".into(), task: task.into(), host: host.into(), source: "site.yml:1".into() };
-    Record { place, id: task.into(), status, result: result.to_string(), no_log: false }
+    Record { place, id: task.into(), status, result: result.to_string(), no_log: false, is_rendered: false }
 }
 
 fn compared([before, ours, after]: [Vec<Record>; 3]) -> Comparison {

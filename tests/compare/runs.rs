@@ -81,3 +81,20 @@ fn a_result_that_is_too_deep_to_parse_is_compared_as_text() {
     let run = |number| vec![Record { result: nested(number), ..record("task", "host", Ok, json!({})) }];
     assert_eq!(compared([1, 2, 1].map(run)).differences.len(), 1);
 }
+
+#[test]
+fn what_changes_or_fails_from_hopstacks_run_on_is_not_taken_for_agreement() {
+    for statuses in [[Ok, Changed, Changed], [Ok, Failed, Failed], [Changed, Unreachable, Unreachable]] {
+        let found = with_statuses(statuses).worsened;
+        assert_eq!([found[0].status.without, found[0].status.with], statuses[..2], "{statuses:?}");
+    }
+    for statuses in [[Changed, Ok, Ok], [Failed, Failed, Failed], [Ok, Ok, Changed]] {
+        assert!(with_statuses(statuses).worsened.is_empty(), "{statuses:?}");
+    }
+}
+
+#[test]
+fn the_order_of_a_list_that_the_controller_made_counts() {
+    let run = |hosts| vec![Record { is_rendered: true, ..record("task", "host", Ok, json!({"msg": hosts})) }];
+    assert_eq!(compared([["a", "b"], ["b", "a"], ["a", "b"]].map(run)).differences.len(), 1);
+}

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import os
 import sys
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -36,12 +37,13 @@ def _on_terminal(keyboard: int, screen: int) -> Iterator[None]:
 
 
 def install(patches: Patches, orders: Orders, send: Callable[[object], None]) -> None:
-    main_process, asked = os.getpid(), Counter[str]()
+    main_process, asked, asking = os.getpid(), Counter[str](), threading.Lock()
 
     def once(original: Callable[..., Any], is_method: bool = False) -> Callable[..., Any]:
         def ask(*args: Any, **kwargs: Any) -> Any:
             # A worker passes its question to the main process. A `pause` with a time limit asks nothing.
-            if os.getpid() != main_process or kwargs.get("seconds") is not None:
+            # `vars_prompt` asks by way of `prompt`.
+            if os.getpid() != main_process or asking.locked() or kwargs.get("seconds") is not None:
                 return original(*args, **kwargs)
             subject = f"{original.__name__} {args[is_method:]} {kwargs}"
             asked[subject] += 1
@@ -50,7 +52,7 @@ def install(patches: Patches, orders: Orders, send: Callable[[object], None]) ->
                 return orders.answers[question]
             send(Asking())
             start = time.monotonic()
-            with _on_terminal(*orders.terminal):
+            with asking, _on_terminal(*orders.terminal):
                 answer = original(*args, **kwargs)
             send(Answered(question, answer, time.monotonic() - start))
             return answer

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import os
+import re
 import stat
 from contextlib import suppress
 from typing import Any
@@ -44,6 +44,13 @@ class Command(Front, Options):
             self.write({"verdict": "not compared", "error": str(error), "differences": [], "speedup": None})
 
     def run(self) -> int:
+        try:
+            return self._compare()
+        except OSError as error:
+            # Python's own status for it would say that the results differ.
+            raise Stop(error, UNUSABLE) from None
+
+    def _compare(self) -> int:
         self.parse()
         init_plugin_loader()
         installation.require_collection()
@@ -61,7 +68,7 @@ class Command(Front, Options):
         for number, side in enumerate((None, ours, None), 1):
             title = f"Run {number} of 3, {'with' if side else 'without'} hopstack"
             progress.begin(title, len(runs[0].records) if runs else None)
-            runs.append(run := runner.run(side))
+            runs.append(run := runner.run(side, len(options["args"])))
             progress.say(f"{title}: {report.count(len(run.records), 'result')} in {run.seconds:.1f} s")
             if not side:
                 _require_results(run)
@@ -84,14 +91,14 @@ def _require_repeatable(options: Any) -> None:
 
 def _require_results(run: Run) -> None:
     """Of a run without hopstack, which the other must be held against."""
-    if not run.has_recap:
+    if run.unfinished_playbooks:
         raise Stop(f"the playbook does not run without hopstack:\n{report.last_words(run)}", UNUSABLE)
-    lost = [record for record in run.records if record["status"] == "unreachable"]
+    lost = [record for record in run.records if record["status"] in ("failed", "unreachable")]
     for record in lost:
-        _, needs, cause = str(json.loads(record["result"]).get("msg")).partition(sides.NEEDS_HOPSTACK)
-        if needs:
+        if needs := re.search(rf'{sides.NEEDS_HOPSTACK}[^"]*', record["result"]):
             host = report.printable(record["place"]["host"])
-            raise Stop(f"{host}, or its delegate, {needs}{cause}. Leave it out with --limit", UNUSABLE)
+            raise Stop(f"{host}, or its delegate, {needs[0]}. Leave it out with --limit", UNUSABLE)
+    # With a wrong password, two more runs could lock the account.
     if len(lost) == len(run.records):
-        cause = "no host can be reached without hopstack" if lost else "no task ran"
-        raise Stop(f"{cause}, so there is nothing to compare\n{report.last_words(run)}".strip(), UNUSABLE)
+        cause = "no task succeeds on any host without hopstack" if lost else "no task ran"
+        raise Stop(f"{cause}, so there is nothing to compare\n{report.first_failure(run)}".strip(), UNUSABLE)

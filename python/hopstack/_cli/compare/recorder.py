@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Mapping, Set
 from typing import Any
 
+from ansible import constants as C
 from ansible.executor.task_queue_manager import TaskQueueManager
 
 from hopstack._workers import versions
@@ -58,6 +59,7 @@ class Recorder:
             "status": "changed" if status == "ok" and result.get("changed") else status,
             "result": _text(json.dumps(result, default=_plain, ensure_ascii=False, skipkeys=True)),
             "no_log": no_log or bool(task.no_log),
+            "is_rendered": task.action in (*C._ACTION_DEBUG, *C._ACTION_SET_FACT),
         }
 
 

@@ -39,14 +39,24 @@ def last_words(run: Run) -> str:
     return "\n".join(printable(line.decode(errors="replace").rstrip()) for line in run.errors).strip()
 
 
+def first_failure(run: Run) -> str:
+    for record in run.records[:1]:
+        if not record["no_log"]:
+            return printable(f"{_name(record['place'])}: {json.loads(record['result']).get('msg')}")
+    return last_words(run)
+
+
 def build(before: Run, ours: Run, after: Run, apply: bool) -> Report:
     found = _core.compare(before.records, ours.records, after.records)
     differences = found["differences"]
-    if not ours.has_recap or (not differences and ours.exit_status not in (before.exit_status, after.exit_status)):
+    if ours.unfinished_playbooks or (
+        not differences and ours.exit_status not in (before.exit_status, after.exit_status)
+    ):
         differences.insert(0, _broken_run(ours, after))
     # A site that was still changing may have made these.
     changes = found["changed_at_first"] if apply else []
-    unexplained = differences if changes else []
+    worsened = [task for task in found["worsened"] if not (changes and task["status"]["with"] == "changed")]
+    unexplained = (differences if changes else []) + worsened
     differences = [] if changes else differences
     stock = min(before, after, key=lambda run: run.seconds)
     modules = [call for call in ours.calls if call["kind"] == "module"]
@@ -87,7 +97,7 @@ def _ended_early(run: Run) -> list[Report]:
 
 
 def lines(report: Report) -> Iterator[str]:
-    yield from _differences(report["differences"] or report["unexplained"])
+    yield from _differences(report["differences"] + report["unexplained"])
     yield ""
     yield f"{'':18}{'Time':>10}{'Controller CPU':>18}"
     for side in ("without", "with"):
@@ -106,8 +116,8 @@ def lines(report: Report) -> Iterator[str]:
     yield from _places("These report a change in every run:", report["changed_by_every_run"])
     yield from _places("The site was not converged. The first run changed:", report["changed_by_first_run"])
     results = count(report["results"], "result")
-    if report["unexplained"]:
-        yield "Could not compare: what differs above may follow from those changes. Compare again."
+    if report["verdict"] == "not compared":
+        yield "Could not compare: the site changed between the runs, so the cause of the above is unknown."
     elif report["differences"]:
         yield f"{count(len(report['differences']), 'difference')} in {results}."
     else:

@@ -39,7 +39,8 @@ class Run:
     calls: list[dict[str, Any]] = field(default_factory=list)
     # The end of Ansible's standard error.
     errors: deque[bytes] = field(default_factory=lambda: deque(maxlen=30))
-    has_recap: bool = False
+    # Those that have not come to their recap.
+    unfinished_playbooks: int = 0
     exit_status: int = 0
     seconds: float = 0.0
     cpu_seconds: float = 0.0
@@ -59,9 +60,9 @@ class Runner:
         self._environment = {"PYTHONHASHSEED": str(int.from_bytes(os.urandom(3))), **os.environ}
         _core.adopt_orphans()
 
-    def run(self, strategy: str | None) -> Run:
+    def run(self, strategy: str | None, playbooks: int) -> Run:
         """With hopstack if there is a `strategy`."""
-        run, cpu = Run(), _cpu_of_children()
+        run, cpu = Run(unfinished_playbooks=playbooks), _cpu_of_children()
         with tempfile.NamedTemporaryFile(dir=C.DEFAULT_LOCAL_TMP) as log, _own_logins() as directory:
             orders = Orders(self._argv, (strategy, log.name) if strategy else None, self._answers, self._terminal)
             self._play(run, orders, self._environment | {"ANSIBLE_SSH_CONTROL_PATH_DIR": directory})
@@ -117,12 +118,20 @@ class Runner:
                 run.seconds -= seconds
                 self._progress.resume("")
             case Finished():
-                run.has_recap = True
+                run.unfinished_playbooks -= 1
 
 
 def _portable(result: str) -> str:
-    """Python's JSON, with text in place of what the core would round or refuse, such as a key's modulus or `NaN`."""
-    values = json.loads(result, parse_int=lambda digits: digits if digits[18:] else int(digits), parse_constant=str)
+    """Python's JSON, with text in place of what the core would round or refuse, such as a key's modulus or `NaN`.
+
+    Ansible's internal keys are dropped. Among them are a delegate's variables, with its passwords.
+    """
+    values = json.loads(
+        result,
+        parse_int=lambda digits: digits if digits[18:] else int(digits),
+        parse_constant=str,
+        object_hook=lambda fields: {key: value for key, value in fields.items() if not key.startswith("_ansible_")},
+    )
     return json.dumps(values)
 
 

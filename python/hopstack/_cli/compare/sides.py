@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -24,7 +25,12 @@ def strategy_with(strategy: str, transport: str) -> str:
     """The one setting that a user would make, unless the set-up has hopstack's strategy or transport already."""
     if strategy.startswith(OURS) or transport.startswith(OURS):
         return strategy
-    return OURS + next((kind for kind in ("free", "host_pinned") if strategy.endswith(kind)), "linear")
+    return _counterpart(strategy) or f"{OURS}linear"
+
+
+def _counterpart(strategy: str) -> str | None:
+    kind = re.fullmatch(r"(?:ansible\.builtin\.|ansible\.legacy\.|mitogen_)?(linear|free|host_pinned)", strategy)
+    return OURS + kind[1] if kind else None
 
 
 def strategy_without(name: str) -> str:
@@ -44,12 +50,16 @@ def connection_without(name: str) -> str:
 def put_in(patches: Patches, strategy: str, log: str) -> None:
     patches.add(Play.fattributes["strategy"], "default", strategy)
     call_log.write_to(log)
+    if strategy.startswith(OURS):
+        # A play may name its own.
+        patches.wrap(strategy_loader, "get", _renamed(lambda name: _counterpart(name) or name))
+
+
+def _renamed(rename: Callable[[str], str]) -> Callable[..., Any]:
+    return lambda load: lambda name, *args, **kwargs: load(rename(name), *args, **kwargs)
 
 
 def take_out(patches: Patches) -> None:
-    def renamed(rename: Callable[[str], str]) -> Callable[..., Any]:
-        return lambda load: lambda name, *args, **kwargs: load(rename(name), *args, **kwargs)
-
     def guarded(connect: Callable[..., Any]) -> Callable[..., Any]:
         def get_connection(executor: Any, variables: Any, templar: Any, name: str) -> Any:
             if cause := _needs_hopstack(name, Scope(variables, templar)):
@@ -58,8 +68,8 @@ def take_out(patches: Patches) -> None:
 
         return get_connection
 
-    patches.wrap(strategy_loader, "get", renamed(strategy_without))
-    patches.wrap(connection_loader, "get_with_context", renamed(connection_without))
+    patches.wrap(strategy_loader, "get", _renamed(strategy_without))
+    patches.wrap(connection_loader, "get_with_context", _renamed(connection_without))
     patches.wrap(TaskExecutor, "_get_connection", guarded)
 
 
