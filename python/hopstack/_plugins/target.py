@@ -79,12 +79,13 @@ class Target:
     def call(
         self, kind: str, action: dict[str, Any], data: bytes = b"", become: Any = None, reason: str | None = None
     ) -> Result:
-        start = time.time()
+        # A host that has no route makes no call.
+        route, start = self.route, time.time()
         # A module that is not piped in lies in the directory.
         steps, contents = self.scratch.take(not (kind == "module" and data and NEEDS_NO_DIRECTORY.get()))
         outcome: dict[str, Any] = {}
         try:
-            outcome, stdout, stderr = self.send(action, data, become, steps, contents)
+            outcome, stdout, stderr = self.send(action, data, become, steps, contents, route)
         finally:
             outcome["reason"] = reason or outcome.get("reason")
             if outcome["reason"]:
