@@ -21,3 +21,16 @@ def test_every_case_in_one_run(play, core):
 @pytest.mark.parametrize("core", PINNED_CORES)
 def test_transport_mode_on_the_first_patch_releases(play, core):
     play(CASES / "osa-inventory.yml", CASES / "sudo-password.yml", mode="transport", core=core)
+
+
+@pytest.mark.parametrize("core", PINNED_CORES)
+def test_a_reset_reaches_the_container_on_the_first_patch_releases(play, core):
+    playbook = """
+        - hosts: infra1-svc1
+          gather_facts: false
+          tasks:
+            - {shell: &agent ps -o ppid= $PPID, register: before}
+            - meta: reset_connection
+            - {shell: *agent, register: after, failed_when: after.stdout == before.stdout}
+    """
+    play(playbook, core=core)

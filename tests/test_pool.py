@@ -289,7 +289,7 @@ def test_a_timeout_ends_the_task_and_the_play_goes_on(play):
         - hosts: h1
           gather_facts: false
           tasks:
-            - command: sleep 600
+            - command: sleep 6001
               timeout: 1
               register: late
               ignore_errors: true

@@ -38,6 +38,8 @@ class Connection(ConnectionBase):
         self._target: Target | None = None
         self._shows_stock_options = False
         versions.warn_if_unknown()
+        if not versions.SHOWS_VARIABLES:
+            versions.show_variables(Connection)
 
     @property
     def _given_name(self) -> str:
@@ -74,11 +76,13 @@ class Connection(ConnectionBase):
         # From 2.21 on, `update_vars` writes to this very dict.
         self._scope = Scope(dict(variables), templar)
         if handback.to_original(self, self._scope):
-            options: dict[str, Any] = self._resolve_option_variables(variables, templar)
-            return options
+            return dict(self._resolve_option_variables(variables, templar)) if versions.SHOWS_VARIABLES else {}
         return self._scope.rendered(C.config.get_plugin_vars("connection", settings.register(self.plugin)))
 
     def set_options(self, task_keys: Any = None, var_options: Any = None, direct: Any = None) -> None:
+        if not versions.SHOWS_VARIABLES and "hostvars" in (var_options or ()):
+            self._scope = Scope(dict(var_options), versions.templar_for(var_options))
+            var_options = self._scope.rendered(C.config.get_plugin_vars("connection", settings.register(self.plugin)))
         super().set_options(task_keys=task_keys, var_options=var_options, direct=direct)
         self._options["enabled"] = settings.switch("enabled", self._options["enabled"])
         self._keywords = dict(task_keys or {})

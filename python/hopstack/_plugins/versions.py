@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import multiprocessing
 import os
 from typing import Any
 
 from ansible import errors
+from ansible.plugins.connection import ConnectionBase
 from ansible.release import __version__
 from ansible.utils.display import Display
 
@@ -26,6 +28,32 @@ def warn_if_unknown() -> None:
 def asks_for_the_terminal() -> bool:
     """From 2.21 on, `worker_session_isolation = false` leaves a worker in the session of `ansible-playbook`."""
     return VERSION >= (2, 21) and multiprocessing.parent_process() is not None and os.getsid(0) != os.getpid()
+
+
+# The first releases of 2.18 render a connection's variables themselves, and give it nothing else of the task's.
+SHOWS_VARIABLES = hasattr(ConnectionBase, "_resolve_option_variables")
+
+
+@functools.cache
+def show_variables(kind: type[Any]) -> None:
+    """Has those releases call `_resolve_option_variables` of this kind of connection, as later ones do."""
+    from ansible.executor.task_executor import TaskExecutor
+
+    original = TaskExecutor._set_connection_options
+
+    def set_connection_options(executor: Any, variables: Any, templar: Any) -> Any:
+        if isinstance(executor._connection, kind):
+            executor._connection._resolve_option_variables(variables, templar)
+        return original(executor, variables, templar)
+
+    TaskExecutor._set_connection_options = set_connection_options
+
+
+def templar_for(variables: dict[str, Any]) -> Any:
+    """On those releases, `meta: reset_connection` gives all the host's variables as options, and no templar."""
+    from ansible.template import Templar
+
+    return Templar(loader=variables["hostvars"]._loader, variables=variables)
 
 
 def plain(value: Any) -> Any:
