@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 from harness import CORES, PINNED_CORES, wait_for
+from harness.faults import kill, sleepers
 from harness.scenes import changed, script, tasks
 from harness.terminal import Terminal
 
@@ -235,11 +236,12 @@ def test_what_cannot_be_compared_says_why_before_hopstack_runs(compare, playbook
 
 
 def test_a_signal_ends_the_run_and_starts_no_other(lab, programs):
-    text = "- {shell: 'touch {{ playbook_dir }}/begun; sleep 60', delegate_to: localhost, check_mode: false}"
+    text = "- {command: sleep 6001, delegate_to: localhost, check_mode: false}"
     argv = lab.argv("run", "hopstack", "compare", programs.write("play.yml", tasks("infra1", text)))
     with subprocess.Popen(argv, stderr=subprocess.PIPE, **programs.options(env=UNSET)) as command:
-        wait_for((programs.dir / "begun").exists, 60)
+        wait_for(lambda: sleepers(lab, 6001), 60)
         command.terminate()
         assert command.wait(30) == 128 + signal.SIGTERM
         assert b"Run 2" not in command.stderr.read()
-    assert not lab.processes("hopstack._cli.compare.child")
+    kill(sleepers(lab, 6001))
+    lab.wait_until_clean(30, lambda: lab.processes("hopstack._cli.compare.child"))
