@@ -79,7 +79,7 @@ def test_raw_script_copy_and_fetch_need_nothing_but_sh(lab, play, mode, tmp_path
           become: true
           become_user: root
           register: got
-          failed_when: got.stdout_lines != ['word root']
+          failed_when: got.stdout | trim != 'word root'
         - move: {{how: put_file, paths: [{tmp_path}/blob, "/tmp/a b"]}}
         - move: {{how: fetch_file, paths: ["/tmp/a b", "{tmp_path}/{{{{ inventory_hostname }}}}"]}}
         - raw: rm "/tmp/a b"

@@ -38,6 +38,7 @@ def test_a_cut_transfer_keeps_the_good_file(lab, start, tmp_path, victim):
           tasks:
             - direct: {put: "{{ put | d([]) }}", fetch: "{{ fetch | d([]) }}", run: "{{ run | d('') }}"}
               ignore_unreachable: true
+              ignore_errors: true
             - shell: test "$(cat /root/good)" = good
     """
     good = tmp_path / "fetched/good"
