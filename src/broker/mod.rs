@@ -36,6 +36,8 @@ const TEARDOWN: Duration = Duration::from_millis(2500);
 
 pub struct Broker {
     controller: Arc<Place>,
+    /// That of `ansible-playbook`.
+    process: Pid,
     machines: machines::Machines,
     lingering: running::Lingering,
     dialer: Arc<Dialer>,
@@ -66,6 +68,7 @@ pub fn serve(directory: PathBuf, controller: i32, helper: String, bytecode: Byte
     let served = runtime.block_on(async {
         let broker = Broker {
             controller: Place::new(Node::controller(None)),
+            process: Pid::from_raw(controller),
             machines: Default::default(),
             lingering,
             dialer: Dialer::new(directory.clone()),

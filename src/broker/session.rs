@@ -3,8 +3,8 @@
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
+use nix::unistd::Pid;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
@@ -41,19 +41,25 @@ pub async fn serve(broker: Arc<Broker>, socket: UnixStream) {
         }
     };
     let leaving = async {
-        if read(reader, &received).await != Ok(Parting::Timeout) && is_busy.load(Ordering::Relaxed) {
-            // If it has died with the controller, the broker learns of that meanwhile and drops this.
-            tokio::time::sleep(Duration::from_millis(2)).await;
-            peer.is_interrupted.store(true, Ordering::Relaxed);
-        }
+        let has_died = read(reader, &received).await != Ok(Parting::Timeout) && is_busy.load(Ordering::Relaxed);
+        peer.is_interrupted.store(has_died && is_alive(broker.process), Ordering::Relaxed);
+        has_died
     };
-    tokio::select! {
-        () = calls => {}
-        () = leaving => {}
-    }
+    let has_died = tokio::select! {
+        () = calls => false,
+        has_died = leaving => has_died,
+    };
     // A task that runs on may need its files. Its agent removes them at its own end.
-    if !peer.is_interrupted.load(Ordering::Relaxed) {
+    if !has_died {
         scratch.remove_all().await;
+    }
+}
+
+/// Workers die with the controller's main thread, which may be well before its last one ends.
+fn is_alive(process: Pid) -> bool {
+    match std::fs::read_to_string(format!("/proc/{process}/stat")) {
+        Ok(stat) => stat.rsplit_once(") ").is_some_and(|(_, state)| !state.starts_with(['Z', 'X'])),
+        Err(_) => nix::sys::signal::kill(process, None).is_ok(),
     }
 }
 
