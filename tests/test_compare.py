@@ -235,10 +235,12 @@ def test_what_cannot_be_compared_says_why_before_hopstack_runs(compare, playbook
     assert (report["verdict"], report["differences"], report["speedup"]) == ("not compared", [], None)
 
 
-def test_a_signal_ends_the_run_and_starts_no_other(lab, programs):
+def test_a_signal_ends_the_run_and_starts_no_other(lab, programs, tmp_path):
     text = "- {command: sleep 6001, delegate_to: localhost, check_mode: false}"
     argv = lab.argv("run", "hopstack", "compare", programs.write("play.yml", tasks("infra1", text)))
-    with subprocess.Popen(argv, stderr=subprocess.PIPE, **programs.options(env=UNSET)) as command:
+    # The first run is stock Ansible's, which leaves its task's directory behind when it is ended.
+    env = {**UNSET, "ANSIBLE_REMOTE_TMP": str(tmp_path)}
+    with subprocess.Popen(argv, stderr=subprocess.PIPE, **programs.options(env=env)) as command:
         wait_for(lambda: sleepers(lab, 6001), 60)
         command.terminate()
         assert command.wait(30) == 128 + signal.SIGTERM
