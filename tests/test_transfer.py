@@ -98,6 +98,8 @@ def test_bulk_transfers_and_a_stalled_one_starve_no_other_task(lab, start, tmp_p
         assert figure(ours, "status", "VmHWM") < 100_000
         assert all(figure(relay, "status", "VmHWM") < 60_000 for relay in relays)
         run.kill()
+        # As under stock Ansible, the marker's command outlives the controller, and its agent waits for it.
+        kill([task])
         lab.wait_until_clean(10)
 
 
