@@ -66,6 +66,15 @@ def test_a_cut_transfer_keeps_the_good_file(lab, start, tmp_path, victim):
         finally:
             kill(sleepers(lab, 6001) + sleepers(lab, 6002))
     assert list(good.parent.iterdir()) == [good] and good.read_text() == "good"
+    if victim == "agent":
+        # Its command outlived it and kept its directories, which are now the next agent's to remove.
+        again = """
+            - hosts: up
+              gather_facts: false
+              tasks:
+                - ping:
+        """
+        start(again, inventory=cast, env=ENV).finish().check()
     lab.wait_until_clean(5, lambda: partial_files(lab))
 
 
