@@ -23,7 +23,7 @@ VENVS := $(ALL_CORES:%=$(WORK)/venv-%)
 BIN := $(WORK)/venv-2.19/bin
 COLLECTIONS := ansible/posix ansible/utils community/general community/docker community/library_inventory_filtering_v1 \
 	containers/podman openstack/cloud
-APT := build-essential debootstrap iproute2 lxc nftables openssh-client openssh-server python3-venv rsync sshpass strace sudo
+APT := build-essential debootstrap iproute2 lxc nftables openssh-client openssh-server patch python3-venv rsync sshpass strace sudo
 
 # Mitogen is for the benchmark. ansible-core's integration tests want passlib, and that very pexpect.
 PIP := mitogen passlib pexpect==4.8.0 python-memcached redis

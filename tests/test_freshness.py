@@ -8,8 +8,9 @@ from harness import Lab, Player, wait_for
 
 
 def test_changes_to_the_machine(player):
-    ours = same_as_stock(player, FIXTURES / "freshness.yml", fallbacks=UNFINISHED)
-    assert [call.task for call in ours.run.modules if not call.fast] == ["Fails once sudoers wants a password"]
+    ours = same_as_stock(player, FIXTURES / "freshness.yml", fallbacks=[UNFINISHED, "is a wrapper"])
+    slow = [call.task for call in ours.run.modules if not call.fast]
+    assert slow == [*["Interpreter"] * 3, "Fails once sudoers wants a password"]
     seen = [row["result"]["value"] for row in ours.rows if row["task"].startswith("After a change")]
     assert [view["versions"] for view in seen[:3]] == [[None, None], [1, None], [22, 1]]
     assert len(seen[3]["groups"]) == len(seen[2]["groups"]) + 1

@@ -109,7 +109,8 @@ def test_noexec_and_read_only_directories(player, lab):
         same_as_stock(player, playbook)
         # Stock Ansible has nowhere to unpack a module now.
         lab.on("infra1", f"for d in {places}; do mount -o remount,bind,ro,noexec $d; done")
-        player.play("- {hosts: infra1, gather_facts: false, tasks: [ping: ]}\n")
+        failing = "- {hosts: infra1, gather_facts: false, tasks: [{name: Fails, ping: , ignore_errors: true}]}\n"
+        assert "No usable temporary directory" in same_as_stock(player, failing)["Fails"]["module_stderr"]
     finally:
         lab.on("infra1", f"umount -l {places}")
 

@@ -62,7 +62,7 @@ def both(play, tmp_path, core, mode):
             settings["PYTHONDONTWRITEBYTECODE"] = "1"
             options = {"inventory": local(engine), "mode": engine, "core": core, "env": settings, "modules": False}
             results.append(play(path, "-vvv", "-f1", **options))
-        assert mode == "transport" or counts(results[1]) == pool
+        assert mode == "transport" or counts(results[1]) == pool, results[1].output
         return results
 
     return run
@@ -181,3 +181,15 @@ def test_well_known_filters_run_in_place(both):
     merged = "[{'k': 1}] | community.general.lists_mergeby([{'k': 1, 'v': 2}], 'k') == [{'k': 1, 'v': 2}]"
     tasks = [holds("1 | community.general.dict_kv('a') == {'a': 1}", merged)] * 3
     both({}, tasks, (3, 1))
+
+
+@pytest.mark.parametrize("core", EVERY_CORE)
+def test_the_actions_of_ansible_posix_run_in_place(both):
+    files = {"source/file": "old\n", "change": "--- a\n+++ b\n@@ -1 +1 @@\n-old\n+new\n"}
+    tasks = [
+        'ansible.posix.synchronize: {src: source/, dest: "{{ playbook_dir }}/copy", checksum: true}',
+        'ansible.posix.patch: {src: change, dest: "{{ playbook_dir }}/copy/file"}',
+        holds("lookup('file', 'copy/file') == 'new'"),
+    ]
+    # The main process imports `patch` too, which replaces the workers once.
+    both(files, tasks * 2, (6, 2))

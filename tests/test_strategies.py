@@ -149,19 +149,28 @@ def test_callbacks_see_the_connections_name_as_under_stock(play, tmp_path, core)
     assert ours == stock and len(ours) == len(tasks)
 
 
+WITH_A_TERMINAL = {
+    "2.18": "- shell: true </dev/tty",
+    "2.21": """
+        - {shell: "! true </dev/tty"}
+        - shell: true </dev/tty
+          failed_when: _task.result.rc != 0 or ansible_connection != 'local'
+          vars: {ansible_worker_session_isolation: "no"}
+        - {shell: "! true </dev/tty"}
+    """,
+}
+
+
+@pytest.mark.parametrize(("core", "fast"), [("2.18", [False]), ("2.21", [True, False, True])])
 @pytest.mark.parametrize("strategy", ["linear", "hopstack.core.linear"])
-def test_a_local_task_has_the_terminal_if_it_asks(lab, tmp_path, strategy):
+def test_a_local_task_has_the_terminal_where_stock_gives_it(lab, tmp_path, strategy, core, fast):
+    (tmp_path / "tasks.yml").write_text(WITH_A_TERMINAL[core])
     (tmp_path / "play.yml").write_text("""
         - hosts: here
           connection: local
           gather_facts: false
           vars: {hopstack_via: ignored, ansible_python_interpreter: /usr/bin/python3}
-          tasks:
-            - {shell: "! true </dev/tty"}
-            - shell: true </dev/tty
-              failed_when: _task.result.rc != 0 or ansible_connection != 'local'
-              vars: {ansible_worker_session_isolation: "no"}
-            - {shell: "! true </dev/tty"}
+          tasks: [import_tasks: tasks.yml]
     """)
     log = tmp_path / "calls"
     env = {**os.environ, "ANSIBLE_STRATEGY": strategy, "HOPSTACK_CALL_LOG": str(log), "LC_ALL": "C.UTF-8"}
@@ -169,11 +178,11 @@ def test_a_local_task_has_the_terminal_if_it_asks(lab, tmp_path, strategy):
         "setsid",
         "--ctty",
         "--wait",
-        *lab.argv("run", venv("2.21") / "bin/ansible-playbook", "-ihere,", tmp_path / "play.yml"),
+        *lab.argv("run", venv(core) / "bin/ansible-playbook", "-ihere,", tmp_path / "play.yml"),
     ]
     ours, theirs = os.openpty()
     with open(ours, "rb"), open(theirs, "rb") as terminal:
         run = subprocess.run(argv, stdin=terminal, capture_output=True, text=True, env=env, timeout=120, check=False)
     assert run.returncode == 0, run.stdout + run.stderr
     if strategy != "linear":
-        assert [call.fast for call in read_calls(log)] == [True, False, True]
+        assert [call.fast for call in read_calls(log)] == fast

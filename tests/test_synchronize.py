@@ -96,3 +96,18 @@ def test_a_docker_task_that_is_left_as_it_is(play, tree):
     env = {"PATH": f"{tree}:{venv('2.19')}/bin:/usr/bin:/bin"}
     play(playbook, "-e", f"tree={tree}", inventory=inventory, env=env, modules=False)
     assert (tree / "copy/b c/file").read_text() == "b c"
+
+
+def test_a_host_that_cannot_be_reached_gives_a_result(player, tree):
+    playbook = """
+        - hosts: infra1
+          gather_facts: false
+          tasks:
+            - name: Refused
+              ansible.posix.synchronize: {src: "{{ tree }}/source/", dest: /tmp/synced/}
+              vars: {ansible_port: 9}
+              register: pushed
+              failed_when: pushed.rc == 0
+    """
+    ours = same_as_stock(player, playbook, "-e", f"tree={tree}", modules=False, ignore=["msg", "rc", "exception"])
+    assert "Connection refused" in ours["Refused"]["msg"]

@@ -6,9 +6,10 @@ from contextlib import closing
 import pytest
 from fixtures import FIXTURES, UNFINISHED
 from harness import CASES, Lab, Player, wait_for
-from harness.faults import ENV, container, during, inventory, kill, partitioned, sleepers
+from harness.faults import ENV, container, during, inventory, kill, partitioned, sleepers, sshd_session
 from harness.scenes import ONE, TWO, blob, changed, tasks
 
+ALWAYS_BOTH_MODES = True
 PLAYBOOKS = sorted((CASES / "untouched").glob("*.yml"))
 
 
@@ -28,7 +29,8 @@ def fresh(lab):
 @pytest.mark.parametrize("playbook", PLAYBOOKS, ids=lambda path: path.stem)
 def test_case(fresh, mode, playbook):
     copy = shutil.copytree(playbook.parent, fresh.lab.dir / "case") / playbook.name
-    result = fresh.play(copy, mode=mode, env={"ANSIBLE_LIBRARY": FIXTURES / "library"}, fallbacks=UNFINISHED)
+    fallbacks = [UNFINISHED, "shim is a wrapper"]
+    result = fresh.play(copy, mode=mode, env={"ANSIBLE_LIBRARY": FIXTURES / "library"}, fallbacks=fallbacks)
     assert any(call.fast for call in result.modules)
 
 
@@ -53,7 +55,7 @@ def test_a_local_task_has_its_own_workers_environment_and_umask(play, tmp_path):
 
 
 @pytest.mark.parametrize("length", [85, 140])
-@pytest.mark.parametrize("engine", ["hopstack", "system"])
+@pytest.mark.parametrize("engine", ["hopstack", "system", "transport"])
 def test_a_long_tmpdir(play, tmp_path, length, engine):
     deep = tmp_path / ("x" * max(1, length - len(str(tmp_path))))
     deep.mkdir()
@@ -73,6 +75,27 @@ def test_a_long_tmpdir(play, tmp_path, length, engine):
 def test_a_misspelt_value_is_an_error_that_names_the_setting(start, variables, env, named):
     result = start(tasks("infra1", "- ping:"), "-e", f"unused=1 {variables}", env=env).finish()
     assert result.rc and named in result.output and not result.calls, result.output
+
+
+@pytest.mark.slow
+def test_a_long_pause_in_the_network_costs_no_task(lab, start, mode):
+    """Longer than a minute, and with OpenStack-Ansible's keepalives."""
+    keepalives = "-o UserKnownHostsFile=/dev/null -o ServerAliveInterval=64 -o ServerAliveCountMax=1024"
+    run = start(tasks("infra1", "- shell: sleep 6001; true"), mode=mode, env=ENV | {"ANSIBLE_SSH_ARGS": keepalives})
+    during(run, lambda: sleepers(lab, 6001))
+    with partitioned(lab, ONE):
+        kill(sleepers(lab, 6001))
+        during(run, lambda: run.output.count("has not answered for") == 2, 150)
+    run.finish(180).check()
+
+
+def test_a_task_runs_on_when_its_ssh_session_dies(lab, start, mode):
+    run = start(tasks("infra1", "- shell: sleep 6001; touch /srv/finished"), mode=mode)
+    [task] = during(run, lambda: sleepers(lab, 6001))
+    kill([sshd_session(task)])
+    run.finish().check(4, UNFINISHED)
+    kill([task])
+    wait_for(lambda: lab.on("infra1", "rm -v /srv/finished", check=False), 30)
 
 
 def test_a_silence_is_borne_and_reported(lab, start):

@@ -42,7 +42,7 @@ pub(super) struct Attempt<'a> {
     pub preparation: Preparation,
     pub input: Bytes,
     pub call: &'a Call,
-    peer: &'a Peer,
+    pub peer: &'a Peer,
 }
 
 pub async fn run(

@@ -9,7 +9,11 @@ use crate::hop::{Node, Way};
 use crate::lock;
 
 #[derive(Default)]
-pub struct Machines(Mutex<HashMap<String, Machine>>);
+pub struct Machines {
+    by_id: Mutex<HashMap<String, Machine>>,
+    /// When the last task that may have changed any machine ended.
+    changed: Mutex<Option<Instant>>,
+}
 
 #[derive(Default)]
 struct Machine {
@@ -27,14 +31,18 @@ fn around(node: &Node) -> impl Iterator<Item = &str> {
 
 impl Machines {
     pub fn note_change(&self, node: &Node) {
+        *lock(&self.changed) = Some(Instant::now());
         if let Some(id) = around(node).next() {
-            lock(&self.0).entry(id.into()).or_default().changed = Some(Instant::now());
+            lock(&self.by_id).entry(id.into()).or_default().changed = Some(Instant::now());
         }
     }
 
-    /// A host's task can change its containers too.
+    /// A host's task can change its containers too, and any task the server that a login reads from.
     pub fn has_changed(&self, node: &Node, since: Instant) -> bool {
-        let machines = lock(&self.0);
+        if node.link().is_some_and(|link| link.hello.has_remote_login) {
+            return *lock(&self.changed) > Some(since);
+        }
+        let machines = lock(&self.by_id);
         around(node).any(|id| machines.get(id).is_some_and(|machine| machine.changed > Some(since)))
     }
 
@@ -42,7 +50,7 @@ impl Machines {
         if node.uid == Some(0) && node.link().is_none_or(|link| link.hello.mounts.is_empty()) {
             return;
         }
-        let mut machines = lock(&self.0);
+        let mut machines = lock(&self.by_id);
         for id in around(node) {
             let residents = &mut machines.entry(id.into()).or_default().residents;
             residents.retain(Resident::is_there);
@@ -61,7 +69,7 @@ impl Machines {
             let holds_more = agent.link().is_some_and(|link| !link.hello.mounts.iter().all(held));
             holds_more || (agent.uid != Some(0) && agent.uid != node.uid)
         };
-        let leaving: Vec<_> = match lock(&self.0).get(id) {
+        let leaving: Vec<_> = match lock(&self.by_id).get(id) {
             Some(machine) => machine.residents.iter().filter_map(|found| found.evict_if(is_in_the_way)).collect(),
             None => return,
         };

@@ -9,6 +9,7 @@ use super::tree::Place;
 use crate::hop::{Failure, Interpreter, Way};
 use crate::lock;
 use crate::payload::{self, Wrapper};
+use crate::wire::frame;
 use crate::wire::message::{Command, Environment, Operation};
 
 /// A process reads these when it starts, so setting them in a fork would come too late.
@@ -74,8 +75,17 @@ impl Attempt<'_> {
             Err(reason) => return Ok(Some(reason)),
         };
 
-        // The fork sets the others alone, since a wrapper script or Python's own start may change these.
-        let (at_start, mut in_fork): (Environment, Environment) =
+        let name = String::from_utf8_lossy(python);
+        let as_wrapper = || {
+            let is_wrapper = lock(&relay.notes).wrappers.contains(python);
+            is_wrapper.then(|| format!("{name} is a wrapper, which has to run for each task"))
+        };
+        if let Some(reason) = as_wrapper() {
+            return Ok(Some(reason));
+        }
+
+        // The fork sets the others alone, since Python's own start may change these.
+        let (at_start, in_fork): (Environment, Environment) =
             environment.iter().cloned().partition(|(name, _)| matters_at_start(name, python));
         let relay_link = relay.node.link().filter(|link| at_start.is_empty() && link.stale().is_none());
         let alias = relay_link.and_then(|link| link.hello.names.iter().find(|name| name.as_bytes() == python));
@@ -83,11 +93,6 @@ impl Attempt<'_> {
             Some(_) => relay.clone(),
             None => self.walk.interpreter(relay, interpreter(python, command, at_start, Vec::new()), &[]).await?,
         };
-        // A wrapper may read any variable.
-        if !in_fork.is_empty() && place.node.link().is_some_and(|link| !link.hello.is_watched) {
-            let whole = interpreter(python, command, environment.clone(), Vec::new());
-            (place, in_fork) = (self.walk.interpreter(relay, whole, &[]).await?, Vec::new());
-        }
         let plain = place.clone();
         let libraries = lock(&plain.notes).libraries.get(&archive.digest).cloned();
         if let Some(libraries) = libraries.filter(|_| !matches!(relay.node.way, Way::Shell)) {
@@ -104,7 +109,7 @@ impl Attempt<'_> {
             place = self.walk.offshoot(place, &archive).await?;
         }
         let Some(link) = place.node.link() else {
-            return Ok(Some(format!("{} did not start as Python 3.8 or later", String::from_utf8_lossy(python))));
+            return Ok(as_wrapper().or_else(|| Some(format!("{name} did not start as Python 3.8 or later"))));
         };
         if !effects::ignores_other_processes(&wrapper.name) {
             self.walk.broker.machines.vacate(&place.node).await;
@@ -126,6 +131,9 @@ impl Attempt<'_> {
         let mut stream = opening.started().await?;
         self.pump(stream.process, &place.node, Manner::Pipes, Changes::of(Some(&wrapper.name))).await?;
         let exit = stream.exit.try_recv().unwrap_or_default();
+        if let Some(signal) = &exit.killed_by {
+            self.peer.send(frame::Kind::Stderr, format!("{signal}\n").as_bytes()).await;
+        }
         if !exit.libraries.is_empty() {
             lock(&plain.notes).libraries.entry(archive.digest.clone()).or_insert(exit.libraries.into());
         }

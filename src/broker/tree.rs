@@ -1,6 +1,6 @@
 //! The live hops, shared by every worker. Each is dialled once, by whoever needs it first.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
@@ -39,6 +39,8 @@ pub struct Notes {
     pub forwarding_forbidden: bool,
     /// A temporary directory has been made there, so the next is likely to be.
     pub writable: bool,
+    /// The interpreters that are wrappers, and so have to run for each task.
+    pub wrappers: HashSet<Vec<u8>>,
     /// The third-party modules that each payload imported.
     pub libraries: HashMap<Arc<str>, Arc<[String]>>,
 }

@@ -108,10 +108,17 @@ impl Walk<'_> {
         let dial = async {
             relay.trim_interpreters();
             let node = hop::start_interpreter(&relay.node, &interpreter, caller).await?;
+            let unused = || Node::new(Way::Shell, node.label.clone(), Some(&relay.node), None, node.born);
+            if let Some(link) = node.link().filter(|link| link.hello.is_wrapped) {
+                lock(&relay.notes).wrappers.insert(interpreter.command.clone());
+                // It may hold a lock that the task needs.
+                link.end().await;
+                return Ok(unused());
+            }
             if let Some(link) = node.link().filter(|_| !libraries.is_empty()) {
                 let request = caller.open(&node, Operation::Preload { names: libraries });
                 if link.open(&request, &[]).await?.finished().await?.error.is_some() {
-                    return Ok(Node::new(Way::Shell, node.label.clone(), Some(&relay.node), None, node.born));
+                    return Ok(unused());
                 }
             }
             Ok(node)

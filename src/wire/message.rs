@@ -105,6 +105,10 @@ pub struct Hello {
     pub mounts: Vec<u64>,
     /// Whether its fingerprint shows all that could make a new interpreter differ.
     pub is_watched: bool,
+    /// A program other than Python itself has started it, such as a shim.
+    pub is_wrapped: bool,
+    /// A login there reads from a server, so a task on any machine may change it.
+    pub has_remote_login: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -118,6 +122,8 @@ pub enum Stale {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Exit {
+    /// The description of the signal that ended a module, which a shell in front of it would have printed.
+    pub killed_by: Option<String>,
     pub code: Option<i32>,
     pub error: Option<String>,
     /// The request was refused, and did not start.

@@ -10,6 +10,7 @@ import site
 import sys
 from typing import Iterable
 
+from . import identity
 from .mounts import Mounts
 
 LOGIN_FILES = (
@@ -79,22 +80,14 @@ def of_login(mounts: Mounts) -> Fingerprint:
     return fingerprint
 
 
-def of_interpreter(mounts: Mounts) -> Fingerprint:
+def of_interpreter(mounts: Mounts, program: str) -> Fingerprint:
     fingerprint = Fingerprint(mounts)
     fingerprint.add({sys.executable, f"{sys.prefix}/pyvenv.cfg", *INTERPRETER_FILES, *sys.path})
     # Site directories that do not exist yet are not on sys.path.
     fingerprint.add_directories({*site.getsitepackages(), site.getusersitepackages()}, ".pth")
     _add_openssl(fingerprint)
-    _add_command(fingerprint)
+    fingerprint.add(identity.places_of(program))
     return fingerprint
-
-
-def _add_command(fingerprint: Fingerprint) -> None:
-    """What the task's interpreter names. If that is a wrapper, no file shows which Python it would pick next."""
-    words = os.environ.pop("HOPSTACK_INTERPRETER", sys.executable).split()
-    name = os.path.expanduser(next((word for word in words if word != "/usr/bin/env"), "").strip("'\""))
-    found = fingerprint.add(dict.fromkeys(os.path.join(directory, name) for directory in os.get_exec_path()))
-    fingerprint.is_whole &= bool(found) and os.path.realpath(found[0]) == os.path.realpath(sys.executable)
 
 
 def _add_openssl(fingerprint: Fingerprint) -> None:

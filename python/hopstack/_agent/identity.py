@@ -9,6 +9,8 @@ import sys
 from typing import Any
 
 NAME = b"hopstack-agent"
+LOGIN_DATABASES = (b"passwd", b"group", b"shadow", b"initgroups", b"sudoers")
+LOCAL_SOURCES = (b"altfiles", b"compat", b"db", b"extrausers", b"files", b"systemd", b"usrfiles")
 
 
 def _read(path: str) -> bytes:
@@ -57,7 +59,39 @@ def _held_mounts() -> list[int]:
     return sorted(set(devices[2:]) - set(devices[:2]))
 
 
-def hello(is_watched: bool) -> dict[str, Any]:
+def program() -> str:
+    """The program that the task's interpreter names. The broker passes that command in a variable, for one reading."""
+    words = os.environ.pop("HOPSTACK_INTERPRETER", "").split()
+    named = (word.strip("'\"") for word in words if os.path.basename(word) != "env")
+    return os.path.expanduser(next(named, sys.executable))
+
+
+def places_of(program: str) -> list[str]:
+    return list(dict.fromkeys(os.path.join(directory, program) for directory in os.get_exec_path()))
+
+
+def _is_wrapper(program: str) -> bool:
+    """Such as a shim, `timeout` or `flock`. Only running it shows what it would do for the next task."""
+    found = next(filter(os.path.isfile, places_of(program)), "")
+    with contextlib.suppress(OSError), open(found, "rb") as file:
+        if file.read(2) == b"#!":
+            return True
+    return os.path.realpath(found) != os.path.realpath(sys.executable)
+
+
+def _asks_a_directory() -> bool:
+    """Whether accounts, groups or sudo's rules may come from a server, such as LDAP's."""
+    with contextlib.suppress(OSError):
+        for line in _read("/etc/nsswitch.conf").splitlines():
+            database, _, sources = line.partition(b"#")[0].partition(b":")
+            names = [word for word in sources.split() if b"=" not in word]
+            if database.strip() in LOGIN_DATABASES and not set(names).issubset(LOCAL_SOURCES):
+                return True
+    return False
+
+
+def hello(program: str, is_login_watched: bool, is_watched: bool) -> dict[str, Any]:
+    is_wrapped = _is_wrapper(program)
     try:
         user = pwd.getpwuid(os.geteuid()).pw_name
     except KeyError:
@@ -71,10 +105,12 @@ def hello(is_watched: bool) -> dict[str, Any]:
         "user": ascii(user)[1:-1],
         "expansions": {short: long for short, long in expansions.items() if (short + long).isascii()},
         "executable": ascii(sys.executable)[1:-1],
-        "names": [name for name in names if name.isascii() and is_watched],
+        "names": [name for name in names if name.isascii() and is_watched and not is_wrapped],
         "version": ".".join(map(str, sys.version_info[:3])),
         "machine": machine(),
         "token": token(),
         "mounts": _held_mounts(),
         "is_watched": is_watched,
+        "is_wrapped": is_wrapped,
+        "has_remote_login": not is_login_watched or _asks_a_directory(),
     }

@@ -21,6 +21,7 @@ class Loop:
             self._directory = os.getcwd()
         self._poll = select.poll()
         self._watched: dict[int, Callable[[], None]] = {}
+        # What to call with each child's wait status.
         self._children: dict[int, Callable[[int], None]] = {}
         self._wakeup, wakeup_writer = self.pipe()
         os.set_blocking(wakeup_writer, False)
@@ -93,4 +94,4 @@ class Loop:
                 return
             exited = self._children.pop(pid, None)
             if exited:
-                exited(128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
+                exited(status)

@@ -71,10 +71,13 @@ class Agent:
         os.close(null)
         self._link = Link(loop, wire.Uplink(stdout, patience))
         self._decoder = wire.Decoder()
+        self._program: str = stem._program if stem else identity.program()
         self._environment = _login_environment()
         mounts = self._link.mounts
         self._login: fingerprint.Fingerprint = stem._login if stem else fingerprint.of_login(mounts)
-        self._interpreter: fingerprint.Fingerprint = stem._interpreter if stem else fingerprint.of_interpreter(mounts)
+        self._interpreter: fingerprint.Fingerprint = (
+            stem._interpreter if stem else fingerprint.of_interpreter(mounts, self._program)
+        )
         self._login.mounts = self._interpreter.mounts = mounts
         self._python_name: bytes = stem._python_name if stem else identity.rename(identity.NAME)
         self._scratch = Scratch(mounts)
@@ -84,7 +87,8 @@ class Agent:
 
     def serve(self) -> None:
         uplink = self._link.uplink
-        uplink.send(wire.HELLO, 0, wire.document(identity.hello(self._interpreter.is_whole)))
+        hello = identity.hello(self._program, self._login.is_whole, self._interpreter.is_whole)
+        uplink.send(wire.HELLO, 0, wire.document(hello))
         self._loop.watch(self._stdin, select.POLLIN, self._read)
         while not self._loop.signalled:
             uplink.flush()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 from typing import Any
 
@@ -38,6 +39,16 @@ class Call(Child):
     def finish(self, **result: Any) -> None:
         self._send_held()
         super().finish(libraries=self._report.decode(errors="replace").split(), **result)
+
+    def waits_for(self, kind: int) -> bool:
+        return kind != REPORT
+
+    def _on_exit(self, status: int) -> None:
+        if os.WIFSIGNALED(status) and os.WTERMSIG(status) not in (signal.SIGINT, signal.SIGPIPE):
+            self.result["killed_by"] = (
+                f"{signal.strsignal(os.WTERMSIG(status))}{' (core dumped)' * os.WCOREDUMP(status)}"
+            )
+        super()._on_exit(status)
 
     def report_pipe(self) -> int:
         reader, writer = self.link.loop.pipe()

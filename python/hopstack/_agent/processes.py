@@ -17,7 +17,7 @@ F_SETPIPE_SZ = 1031
 
 
 class Child(Piped):
-    """Finishes when the process has exited and its output is read, so that a daemon it left holds nothing up."""
+    """Finishes when the process has exited and its output has ended."""
 
     is_agent = False
 
@@ -63,17 +63,23 @@ class Child(Piped):
         # A terminal's master reports its end as an error.
         self._end_output(fd)
 
-    def _on_exit(self, code: int) -> None:
+    def waits_for(self, kind: int) -> bool:
+        """Whether a process that this one has left behind may add to an output. `ssh` waits for that too."""
+        return not self.is_agent
+
+    def _on_exit(self, status: int) -> None:
         self._exited = True
         self.link.abandoned.pop(self._pid, None)
-        self.result["code"] = code
+        self.result["code"] = 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
         self._drain()
 
     def _drain(self) -> None:
         for fd in list(self._outputs):
             while self.read_output(fd):
                 pass
-        if self.number in self.link.streams and (self._credit or not self._outputs):
+            if fd in self._outputs and self._credit and not self.waits_for(self._outputs[fd]):
+                self._end_output(fd)
+        if self.number in self.link.streams and not self._outputs:
             self.finish()
 
 
@@ -113,6 +119,9 @@ class Command(Child):
             os.execve(shell or name, [name, b"-c", bytes(request["command"])], environment)
 
         self.start(fds, execute)
+
+    def waits_for(self, kind: int) -> bool:
+        return super().waits_for(kind) and not self._terminal
 
     def release(self) -> None:
         super().release()

@@ -7,8 +7,6 @@ import io
 import sys
 from typing import Any
 
-from . import deferred
-
 BASIC = "ansible.module_utils.basic"
 PIPE_SIZE = 64 * 1024
 
@@ -40,7 +38,8 @@ def speed_up() -> None:
 
 def _watch_starts() -> None:
     """`run_command` always passes a `preexec_fn`, which costs a full fork. Without a umask it does nothing."""
-    subprocess = deferred.load("subprocess")
+    import subprocess
+
     start = subprocess.Popen.__init__
 
     @functools.wraps(start)
@@ -56,7 +55,7 @@ def _watch_starts() -> None:
             # Python 3.13 does not buffer data that is as long as the buffer.
             self.stdin = _Input(self.stdin.detach(), PIPE_SIZE + 1)
 
-    subprocess.Popen.__init__ = start_directly
+    subprocess.Popen.__init__ = start_directly  # type: ignore[method-assign]
 
 
 def _never_wait_for_nothing() -> None:

@@ -22,6 +22,8 @@ BUFFERED = frozenset((io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom))
 def run(request: dict[str, Any], params: bytes, root: str, report: bool) -> int:
     report_pipe = os.fstat(REPORT_FD) if report else None
     inherited = len(sys.modules)
+    # The collector then knows of the module's objects alone.
+    gc.freeze()
     code: object = 1
     uncaught = None
     try:
@@ -38,7 +40,7 @@ def run(request: dict[str, Any], params: bytes, root: str, report: bool) -> int:
     if code is not None and not isinstance(code, int):
         print(code, file=sys.stderr)
         code = 1
-    _shut_down()
+    _shut_down(request["name"])
     with contextlib.suppress(OSError):
         # The module may have closed the descriptor and opened a file of its own there.
         if report_pipe and os.path.samestat(report_pipe, os.fstat(REPORT_FD)):
@@ -66,8 +68,6 @@ def _enter(request: dict[str, Any], root: str) -> None:
     for name, value in request["environment"]:
         os.environb[bytes(name)] = bytes(value)
     time.tzset()
-    if "tempfile" in sys.modules:
-        sys.modules["tempfile"].tempdir = None  # type: ignore[attr-defined]
     if "platform" in sys.modules:
         # It holds the host's name.
         sys.modules["platform"]._uname_cache = None  # type: ignore[attr-defined]
@@ -87,8 +87,27 @@ def _enter(request: dict[str, Any], root: str) -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, request["open_files"]), hard))
     if request["executable"]:
         sys.executable = request["executable"]
+    import tempfile
+
+    # The wrapper unpacks the module there, so the choice is made now, and fails if no directory is writable.
+    tempfile.tempdir = None
+    tempfile.gettempdir()
+    _allow_a_new_session()
     sys.argv[:] = [""]
     sys.path.insert(0, root)
+
+
+def _allow_a_new_session() -> None:
+    """This process leads a session, so that its signals reach no other task. A module may still ask to lead one."""
+    leader = os.getpid()
+
+    def allow(name: str, *own: tuple[int, ...]) -> None:
+        real = getattr(os, name)
+        setattr(os, name, lambda *ids: None if ids in own and os.getpid() == leader else real(*ids))
+
+    allow("setsid", ())
+    allow("setpgrp", ())
+    allow("setpgid", (0, 0), (0, leader), (leader, 0), (leader, leader))
 
 
 def _call(name: str, profile: str | None, params: bytes, root: str) -> None:
@@ -106,13 +125,29 @@ def _call(name: str, profile: str | None, params: bytes, root: str) -> None:
     print('{"msg": "New-style module did not handle its own exit", "failed": true}')
 
 
-def _shut_down() -> None:
-    """The parts of an interpreter's exit that a module can count on."""
+def _shut_down(name: str) -> None:
+    """The effects of an interpreter's exit. To free each object as well would cost more than most modules do."""
     if "threading" in sys.modules:
         sys.modules["threading"]._shutdown()
     atexit._run_exitfuncs()
     gc.collect()
+    left = gc.get_objects()
+    finalized = {kind for kind in set(map(type, left)) if hasattr(kind, "__del__")} - BUFFERED - {io.FileIO}
+    for found in reversed(left) if finalized else ():
+        if type(found) in finalized:
+            with contextlib.suppress(Exception):
+                found.__del__()
     unclosed = [found for found in gc.get_objects() if type(found) in BUFFERED]
     for stream in (*unclosed, sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
         with contextlib.suppress(Exception):
             stream.flush()  # type: ignore[union-attr]
+    # ansible-core's own modules write nothing through C's streams.
+    if not name.startswith("ansible.modules."):
+        _flush_c_streams()
+
+
+def _flush_c_streams() -> None:
+    with contextlib.suppress(ImportError):
+        import ctypes
+
+        ctypes.CDLL(None).fflush(None)

@@ -8,7 +8,7 @@ import importlib
 import sys
 from typing import Iterable, Iterator
 
-from . import deferred, generated, run_command, side_effects
+from . import run_command
 from .rehearsal import rehearse
 from .store import File, Importer
 
@@ -22,9 +22,6 @@ WARM = (
     "ansible.modules",
 )
 WARM_IF_USED = {"base64", "calendar", "configparser", "ctypes.util", "filecmp", "glob", "pty", "socket"}
-WARM_IF_USED |= {"platform", "shutil", "tempfile", "traceback"}
-# Functions of `module_utils`, and the deferred module that each is sure to use.
-NEEDS = {"get_platform_subclass": "platform"}
 # Every page that the agent holds makes each fork dearer, so large payloads stay marshalled.
 MAX_LOADED_FILES = 8
 # The call before which a rehearsal begins to pay.
@@ -100,13 +97,8 @@ class Warmth:
         if not names:
             return
         try:
-            with deferred.stand_ins(), contextlib.ExitStack() as stack:
-                if self._importer.file_of(generated.VALIDATION):
-                    stack.enter_context(generated.put_off())
-                if all(map(self._importer.file_of, side_effects.FILES)):
-                    side_effects.import_without()
-                for name in names:
-                    importlib.import_module(name)
+            for name in names:
+                importlib.import_module(name)
         except (Exception, SystemExit):
             # Such as a Python too old for this ansible-core. The module meets it again, and reports it.
             _forget_ansible()
@@ -117,6 +109,6 @@ class Warmth:
     def _load(self, files: Iterable[File | None]) -> None:
         cold = [file for file in files if file and file.name not in self._files]
         if len(cold) <= MAX_LOADED_FILES:
-            for name in WARM_IF_USED.intersection(NEEDS.get(name, name) for file in cold for name in file.load()):
+            for name in WARM_IF_USED.intersection(name for file in cold for name in file.load()):
                 with contextlib.suppress(Exception):
-                    deferred.load(name)
+                    importlib.import_module(name)

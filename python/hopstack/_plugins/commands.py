@@ -10,8 +10,6 @@ from typing import Any, NamedTuple
 WATCHED = ("build_module_command", "mkdtemp", "expand_user", "chmod", "remove")
 # Whether the scripts of modules are being built without their archives (`_workers/caches/archives.py`).
 ABRIDGED = ContextVar("abridged", default=False)
-# Whether the module that is about to run is one that never uses its temporary directory (`_workers/lean_copy.py`).
-NEEDS_NO_DIRECTORY = ContextVar("needs_no_directory", default=False)
 
 
 class Built(NamedTuple):

@@ -27,8 +27,8 @@ def to_original(connection: Any, scope: Scope) -> bool:
         name = f"ansible.builtin.{connection.plugin}"
     if connection._shell.SHELL_FAMILY != "sh":
         reason: str | None = f"the shell type is {connection._shell.SHELL_FAMILY}"
-    elif connection.plugin == "local" and versions.asks_for_the_terminal():
-        reason = "worker_session_isolation is off, and the broker has no terminal"
+    elif connection.plugin == "local" and versions.keeps_the_terminal():
+        reason = "a local task may use the terminal, and the broker has none"
     elif builtin or not name or name.startswith("hopstack.core."):
         return False
     else:

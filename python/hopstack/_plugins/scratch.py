@@ -69,9 +69,7 @@ class Scratch:
         self._steps = [step for step in self._steps if not step["path"].startswith(path)]
         return not unsent
 
-    def take(self, needs_directory: bool) -> tuple[list[dict[str, Any]], bytes]:
-        if not needs_directory and all(step["step"] == "make_directory" for step in self._steps):
-            return [], b""
+    def take(self) -> tuple[list[dict[str, Any]], bytes]:
         steps, contents = self._steps, b"".join(self._contents)
         self._steps, self._contents = [], []
         return steps, contents

@@ -5,6 +5,8 @@ from __future__ import annotations
 import shlex
 from typing import Any
 
+from ansible.errors import AnsibleError
+
 from . import broker, versions
 from .target import Target
 
@@ -29,9 +31,15 @@ def redirect(keywords: dict[str, Any], target: Target, become: Any) -> bool:
         return False
     # As under `ssh`, a task with an `rsync_path` of its own sees to its own privileges.
     become = None if arguments.get("rsync_path") else become
-    # Only a request makes an agent check that it is fresh, and the helper names a node, which cannot be redialled.
-    target.call("command", {"command": {"command": NOTHING, "stream": False, "once": False}}, become=become)
-    shell = shlex.join([*broker.helper(), "rsh", str(target.describe(become)["node"])])
+    try:
+        # Only a request makes an agent check that it is fresh, and the helper names a node, which cannot be redialled.
+        target.call("command", {"command": {"command": NOTHING, "stream": False, "once": False}}, become=become)
+        shell = shlex.join([*broker.helper(), "rsh", str(target.describe(become)["node"])])
+    except AnsibleError:
+        if not is_direct:
+            raise
+        # rsync's own `ssh` then gives the task its result, which `until` and `failed_when` can act on.
+        return False
     keywords["args"].update(
         rsync_opts=[*options, f"--rsh={shlex.quote(shell)}"],
         rsync_path=arguments.get("rsync_path") or "rsync",

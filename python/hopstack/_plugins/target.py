@@ -14,7 +14,7 @@ from hopstack import _core, _process
 
 from . import broker, call_log
 from .become import Escalations
-from .commands import ABRIDGED, NEEDS_NO_DIRECTORY
+from .commands import ABRIDGED
 from .inventory import Inventory, Scope
 from .scratch import Scratch
 
@@ -81,8 +81,7 @@ class Target:
     ) -> Result:
         # A host that has no route makes no call.
         route, start = self.route, time.time()
-        # A module that is not piped in lies in the directory.
-        steps, contents = self.scratch.take(not (kind == "module" and data and NEEDS_NO_DIRECTORY.get()))
+        steps, contents = self.scratch.take()
         outcome: dict[str, Any] = {}
         try:
             outcome, stdout, stderr = self.send(action, data, become, steps, contents, route)

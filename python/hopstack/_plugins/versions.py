@@ -25,9 +25,15 @@ def warn_if_unknown() -> None:
         Display().warning(f"{UNKNOWN_VERSION}: routes work, but tasks run at stock speed. Upgrade hopstack.")
 
 
-def asks_for_the_terminal() -> bool:
-    """From 2.21 on, `worker_session_isolation = false` leaves a worker in the session of `ansible-playbook`."""
-    return VERSION >= (2, 21) and multiprocessing.parent_process() is not None and os.getsid(0) != os.getpid()
+def keeps_the_terminal() -> bool:
+    """A worker does on 2.18, and from 2.21 on with `worker_session_isolation = false`."""
+    if multiprocessing.parent_process() is None or os.getsid(0) == os.getpid():
+        return False
+    try:
+        os.close(os.open(os.ctermid(), os.O_RDONLY | os.O_NONBLOCK))
+    except OSError:
+        return False
+    return True
 
 
 # The first releases of 2.18 render a connection's variables themselves, and give it nothing else of the task's.

@@ -1,13 +1,12 @@
 """Spares `copy`, `template` and `fetch` the work that has no effect on their result.
 
 Their `stat` runs neither `file` nor `lsattr`, and often the agent answers in its place (`_agent/brief_stat.py`).
-`file` may then be spared too (`unchanged_file.py`). The temporary directory is made only once something may use it.
+`file` may then be spared too (`unchanged_file.py`).
 `fetch` takes its two checksums side by side.
 """
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import inspect
 from collections.abc import Callable
@@ -17,7 +16,6 @@ from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import action_loader, module_loader
 
 from hopstack._agent import digests
-from hopstack._plugins.commands import NEEDS_NO_DIRECTORY
 
 from . import unchanged_file
 from .caches.shared import SharedCache
@@ -54,11 +52,9 @@ def _executor(forms: SharedCache, original: Callable[..., Any]) -> Callable[...,
     @functools.wraps(original)
     def execute_module(action: Any, *args: Any, **kwargs: Any) -> Any:
         module, found = kwargs.get("module_name"), vars(action).pop("_hopstack_file", None)
-        is_lean = module in (STAT, FILE) and _are_builtin(action, module)
-        with contextlib.ExitStack() as stack:
-            stack.callback(NEEDS_NO_DIRECTORY.reset, NEEDS_NO_DIRECTORY.set(is_lean))
-            if is_lean and module == FILE and found:
-                stack.enter_context(unchanged_file.answered(forms, action._connection, kwargs["module_args"], found))
+        if not (found and module == FILE and _are_builtin(action, FILE)):
+            return original(action, *args, **kwargs)
+        with unchanged_file.answered(forms, action._connection, kwargs["module_args"], found):
             return original(action, *args, **kwargs)
 
     return execute_module

@@ -25,6 +25,7 @@ SAFE = (
     *(f"ansible.utils.{name}" for name in ("ipaddr", "ipmath", "ipsubnet", "ipv4", "ipv6", "ipwrap", "ip4_hex")),
     *(f"ansible.utils.{name}" for name in ("nthhost", "next_nth_usable", "previous_nth_usable", "hwaddr", "macaddr")),
     *(f"ansible.utils.{name}" for name in ("network_in_network", "network_in_usable")),
+    *(f"ansible.posix.{name}" for name in ("csh", "fish", "patch", "synchronize")),
     *(f"community.general.{name}" for name in ("dict_kv", "json_query", "lists_mergeby")),
     *(f"openstack.osa.{name}" for name in ("deprecated", "rejectattr", "splitlines", "string_2_int")),
 )
