@@ -1,13 +1,11 @@
 """Modules of every kind give what they give under stock Ansible."""
 
 import shutil
-import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pytest
 from fixtures import FIXTURES, UNFINISHED, record, same_as_stock
-from harness import venv
 
 FALLBACKS = ["not a new-style Python module", UNFINISHED]
 CORES = ["2.19", *(pytest.param(core, marks=pytest.mark.slow) for core in ("2.18", "2.21"))]
@@ -24,19 +22,6 @@ def pyenv(version):
     found = sorted(Path.home().glob(f".pyenv/versions/{version}.*/bin/python{version}"))
     assert found, f"this test needs `pyenv install {version}`"
     return found[-1]
-
-
-@pytest.mark.parametrize("core", CORES)
-def test_the_agents_rehearsal_fits_module_utils(core):
-    """The agent ignores an error there, which would cost only speed."""
-    code = """
-import ansible.module_utils.basic
-from ansible.module_utils.common import warnings
-from hopstack._agent import rehearsal
-rehearsal.check_and_encode()
-print(len(warnings.get_warning_messages() + warnings.get_deprecation_messages()))
-"""
-    assert subprocess.check_output([venv(core) / "bin/python", "-c", code]) == b"0\n"
 
 
 @pytest.mark.parametrize("core", CORES)

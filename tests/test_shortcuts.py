@@ -3,13 +3,11 @@
 import hashlib
 import os
 import subprocess
-import threading
 
 import pytest
 from fixtures import record, same_as_stock
 from harness import CORES, venv
 from harness.faults import changed
-from hopstack._agent import digests
 
 EVERY_CORE = [core if core == "2.19" else pytest.param(core, marks=pytest.mark.slow) for core in CORES]
 
@@ -344,30 +342,6 @@ def test_copy_under_su_has_a_directory_for_its_modules(player, core):
     same_as_stock(player, playbook, core=core, fallbacks="through su")
 
 
-def test_the_checksums_of_a_large_file_are_taken_at_once(tmp_path):
-    path = tmp_path / "large"
-    path.write_bytes(bytes(digests.MIN_SIZE))
-    both = threading.Barrier(2, timeout=30)
-    sha1, md5 = digests.paired(lambda _: (both.wait(), "sha1")[1], lambda _: (both.wait(), "md5")[1])
-    assert (sha1(path), md5(path)) == ("sha1", "md5")
-
-
-def test_an_md5_taken_ahead_is_dropped_if_the_file_changes_or_it_fails(tmp_path):
-    def refuse(path):
-        raise ValueError("FIPS")
-
-    path = tmp_path / "large"
-    path.write_bytes(bytes(digests.MIN_SIZE))
-    sha1, md5 = digests.paired(os.path.getsize, os.path.getsize)
-    sha1(path)
-    path.write_bytes(bytes(digests.MIN_SIZE + 1))
-    assert md5(path) == digests.MIN_SIZE + 1
-    sha1, md5 = digests.paired(os.path.getsize, refuse)
-    assert sha1(path) == digests.MIN_SIZE + 1
-    with pytest.raises(ValueError, match="FIPS"):
-        md5(path)
-
-
 @pytest.mark.parametrize("core", EVERY_CORE)
 def test_large_files_have_the_checksums_that_stock_gives(player, lab, tmp_path, core):
     playbook = """
@@ -379,7 +353,7 @@ def test_large_files_have_the_checksums_that_stock_gives(player, lab, tmp_path, 
             - {name: Fetch, fetch: {src: /srv/summed, dest: "{{ blob }}.back", flat: true}, loop: [new, same]}
             - {file: {path: "{{ blob }}.back", state: absent}, delegate_to: localhost, connection: local}
     """
-    content = os.urandom(digests.MIN_SIZE)
+    content = os.urandom(4 << 20)
     (tmp_path / "blob").write_bytes(content)
     with changed(lab, "infra1", "", "rm /srv/summed"):
         ours = same_as_stock(player, playbook, "-e", f"blob={tmp_path}/blob", core=core)

@@ -156,9 +156,9 @@ impl Attempt<'_> {
                 let place = self.arrive(scratch, *once).await?;
                 self.command(&place.node, command, *stream).await?;
             }
-            Action::Module { command, interpreter, assignments } => {
+            Action::Module { command, interpreter, assignments, speedups } => {
                 let place = self.arrive(scratch, false).await?;
-                self.module(&place, command, interpreter, assignments).await?;
+                self.module(&place, command, interpreter, assignments, *speedups).await?;
             }
             Action::Put { local, remote } => {
                 let place = self.arrive(scratch, false).await?;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::call::{Attempt, Manner};
 use super::effects::{self, Changes};
+use super::protocol::Speedups;
 use super::tree::Place;
 use crate::hop::{Failure, Interpreter, Way};
 use crate::lock;
@@ -44,8 +45,9 @@ impl Attempt<'_> {
         command: &Command,
         interpreter: &[u8],
         assignments: &[u8],
+        speedups: Speedups,
     ) -> Result<(), Failure> {
-        if let Some(reason) = self.fork(relay, command, interpreter, assignments).await? {
+        if let Some(reason) = self.fork(relay, command, interpreter, assignments, speedups).await? {
             self.outcome.reason = Some(reason);
             self.command(&relay.node, command, false).await?;
         }
@@ -59,6 +61,7 @@ impl Attempt<'_> {
         command: &Command,
         python: &[u8],
         assignments: &[u8],
+        speedups: Speedups,
     ) -> Result<Option<String>, Failure> {
         let script = self.input.clone();
         let archives = &self.walk.broker.archives;
@@ -95,7 +98,8 @@ impl Attempt<'_> {
         };
         let plain = place.clone();
         let libraries = lock(&plain.notes).libraries.get(&archive.digest).cloned();
-        if let Some(libraries) = libraries.filter(|_| !matches!(relay.node.way, Way::Shell)) {
+        if let Some(libraries) = libraries.filter(|_| speedups.warm_libraries && !matches!(relay.node.way, Way::Shell))
+        {
             // A library may read any variable when it is imported, so this agent is for one environment.
             let packages: BTreeSet<_> =
                 libraries.iter().filter_map(|name| name.split('.').next()).map(String::from).collect();
@@ -105,8 +109,8 @@ impl Attempt<'_> {
                 place = warm;
             }
         }
-        if Arc::ptr_eq(&place, &plain) {
-            place = self.walk.offshoot(place, &archive).await?;
+        if speedups.warm_facts && Arc::ptr_eq(&place, &plain) {
+            place = self.walk.forked_agent(place, &archive).await?;
         }
         let Some(link) = place.node.link() else {
             return Ok(as_wrapper().or_else(|| Some(format!("{name} did not start as Python 3.8 or later"))));
@@ -126,11 +130,15 @@ impl Attempt<'_> {
             environment: &in_fork,
             directory: command.directory.as_deref(),
             executable: alias.map(String::as_str),
+            quick_commands: speedups.quick_commands,
         };
         let opening = link.open(&self.walk.caller.open(&place.node, operation), wrapper.params.as_bytes()).await?;
         let mut stream = opening.started().await?;
         self.pump(stream.process, &place.node, Manner::Pipes, Changes::of(Some(&wrapper.name))).await?;
         let exit = stream.exit.try_recv().unwrap_or_default();
+        if exit.declined.is_some() {
+            return Ok(exit.declined);
+        }
         if let Some(signal) = &exit.killed_by {
             self.peer.send(frame::Kind::Stderr, format!("{signal}\n").as_bytes()).await;
         }

@@ -52,6 +52,7 @@ pub enum Action {
         command: Command,
         interpreter: Vec<u8>,
         assignments: Vec<u8>,
+        speedups: Speedups,
     },
     Put {
         local: Vec<u8>,
@@ -76,6 +77,14 @@ pub enum Action {
         host: String,
         port: u16,
     },
+}
+
+/// Those of `python/hopstack/_speedups/` that act on the target, and whether each is on.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Speedups {
+    pub quick_commands: bool,
+    pub warm_facts: bool,
+    pub warm_libraries: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]

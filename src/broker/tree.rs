@@ -20,7 +20,7 @@ pub enum Edge {
     Relay,
     Interpreter(Interpreter),
     /// A fork of an agent, for the modules that import this package.
-    Offshoot(&'static str),
+    ForkedAgent(&'static str),
 }
 
 /// A node and all that was reached through it. Retiring a place only takes it out of the tree:

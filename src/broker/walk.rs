@@ -142,23 +142,23 @@ impl Walk<'_> {
         Ok(place)
     }
 
-    /// The fork of the agent at `stem` that suits this payload, or else that agent itself.
-    pub async fn offshoot(&mut self, stem: Arc<Place>, archive: &Archive) -> Reached {
-        let (Some(link), Some(package), false) = (stem.node.link(), archive.large_package, archive.on_disk) else {
-            return Ok(stem);
+    /// The fork of the agent at `parent` that suits this payload, or else that agent itself.
+    pub async fn forked_agent(&mut self, parent: Arc<Place>, archive: &Archive) -> Reached {
+        let (Some(link), Some(package), false) = (parent.node.link(), archive.large_package, archive.on_disk) else {
+            return Ok(parent);
         };
-        let (node, caller) = (&stem.node, self.caller);
+        let (node, caller) = (&parent.node, self.caller);
         let dial = async {
             payload::deliver(archive, caller.bytecode, link).await;
             let inherited = link.files.lock().await.clone();
-            let request = caller.open(node, Operation::Offshoot { payload: &archive.digest, package });
+            let request = caller.open(node, Operation::ForkAgent { payload: &archive.digest, package });
             let process = link.open(&request, &[]).await?.started().await?.process;
             let fork = Link::start(process, Peer { relay: Some(link.clone()), ..link.peer().clone() }).await?;
             *fork.files.lock().await = inherited;
-            // It has the stem's fingerprint too.
+            // It has the parent's fingerprint too.
             Ok(Node::new(Way::Agent(fork), node.label.clone(), Some(node), node.uid, node.born))
         };
-        stem.reach(&Edge::Offshoot(package), &mut self.leases, dial).await
+        parent.reach(&Edge::ForkedAgent(package), &mut self.leases, dial).await
     }
 
     async fn ssh(&mut self, from: Arc<Place>, step: &Step, login: &Login) -> Reached {

@@ -33,6 +33,7 @@ pub enum Operation<'a> {
         environment: &'a Environment,
         directory: Option<&'a [u8]>,
         executable: Option<&'a str>,
+        quick_commands: bool,
     },
     /// The contents of the files follow the document.
     Prepare {
@@ -55,7 +56,7 @@ pub enum Operation<'a> {
         names: &'a [String],
     },
     /// The stream is that of a fork of the agent, which also has `package` of the payload imported.
-    Offshoot {
+    ForkAgent {
         payload: &'a str,
         package: &'a str,
     },
@@ -128,6 +129,8 @@ pub struct Exit {
     pub error: Option<String>,
     /// The request was refused, and did not start.
     pub stale: Option<Stale>,
+    /// Why the agent has not run a module, which then needs a new interpreter.
+    pub declined: Option<String>,
     pub seconds: f64,
     /// The steps were on a file system that may wait for a server.
     pub is_slow: bool,

@@ -44,13 +44,15 @@ class Bundle:
 
     def run(self, patience: float) -> None:
         gc.disable()
-        package = sys.modules[PACKAGE] = ModuleType(PACKAGE)
-        package.__path__ = []
-        for name, code in zip(self.sources, self.compiled):
-            module = sys.modules[f"{PACKAGE}.{name}"] = ModuleType(f"{PACKAGE}.{name}")
-            module.__package__ = PACKAGE
-            setattr(package, name, module)
+        for name in (PACKAGE, f"{PACKAGE}.relay", f"{PACKAGE}.runner"):
+            sys.modules[name] = ModuleType(name)
+            sys.modules[name].__path__ = []
+        for path, code in zip(self.sources, self.compiled):
+            package, _, name = f"{PACKAGE}/{path}".replace("/", ".").rpartition(".")
+            module = sys.modules[f"{package}.{name}"] = ModuleType(f"{package}.{name}")
+            module.__package__ = package
+            setattr(sys.modules[package], name, module)
             exec(marshal.loads(code), module.__dict__)
         gc.freeze()
         gc.enable()
-        package.main.serve(self, patience)
+        sys.modules[PACKAGE].main.serve(self, patience)

@@ -8,19 +8,21 @@ import select
 import signal
 import sys
 import time
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
-from . import files, fingerprint, identity, libraries, wire
-from .loop import Loop
-from .modules import Call, Runner
-from .processes import Child, Command
-from .scratch import Scratch
-from .store import File, Store
-from .streams import Link, Stream
-from .tunnel import Tunnel
-from .warmth import Warmth
+from .relay import files, fingerprint, identity, wire
+from .relay.loop import Loop
+from .relay.processes import Child, Command
+from .relay.scratch import Scratch
+from .relay.streams import Link, Stream
+from .relay.tunnel import Tunnel
+from .runner import libraries
+from .runner.modules import Call, Runner
+from .runner.preload import Preloaded
+from .runner.store import Store
 
 if TYPE_CHECKING:
+    from . import messages
     from .loader import Bundle
 
 # Seconds. The broker's own pings come more often.
@@ -57,8 +59,8 @@ def _login_environment() -> dict[bytes, bytes]:
 
 
 class Agent:
-    def __init__(self, bundle: Bundle, patience: float, stem: Agent | None = None) -> None:
-        """`stem` is the agent that this process is a fork of, if it is an offshoot."""
+    def __init__(self, bundle: Bundle, patience: float, parent: Agent | None = None) -> None:
+        """`parent` is the agent that this process is a fork of, if any."""
         self._bundle = bundle
         self._patience = patience
         self._heard = time.monotonic()
@@ -71,19 +73,19 @@ class Agent:
         os.close(null)
         self._link = Link(loop, wire.Uplink(stdout, patience))
         self._decoder = wire.Decoder()
-        self._program: str = stem._program if stem else identity.program()
+        self._program: str = parent._program if parent else identity.program()
         self._environment = _login_environment()
         mounts = self._link.mounts
-        self._login: fingerprint.Fingerprint = stem._login if stem else fingerprint.of_login(mounts)
+        self._login: fingerprint.Fingerprint = parent._login if parent else fingerprint.of_login(mounts)
         self._interpreter: fingerprint.Fingerprint = (
-            stem._interpreter if stem else fingerprint.of_interpreter(mounts, self._program)
+            parent._interpreter if parent else fingerprint.of_interpreter(mounts, self._program)
         )
         self._login.mounts = self._interpreter.mounts = mounts
-        self._python_name: bytes = stem._python_name if stem else identity.rename(identity.NAME)
+        self._python_name: bytes = parent._python_name if parent else identity.rename(identity.NAME)
         self._scratch = Scratch(mounts)
-        self._store: Store = stem._store if stem else Store()
-        self._warmth: Warmth = stem._warmth if stem else Warmth()
-        self._runner = Runner(self._store, self._warmth, self._scratch, self._python_name)
+        self._store: Store = parent._store if parent else Store()
+        self._preloaded: Preloaded = parent._preloaded if parent else Preloaded()
+        self._runner = Runner(self._store, self._preloaded, self._scratch, self._python_name)
 
     def serve(self) -> None:
         uplink = self._link.uplink
@@ -124,7 +126,7 @@ class Agent:
             try:
                 self._dispatch(kind, number, body)
             except (OSError, ValueError) as error:
-                self._link.streams[number].finish(error=getattr(error, "strerror", None) or str(error))
+                self._link.streams[number].finish({"error": getattr(error, "strerror", None) or str(error)})
         self._heard = time.monotonic()
         # On a slow line, the broker's pings wait behind its data.
         if self._heard - self._link.uplink.flushed > self._patience / 8:
@@ -157,51 +159,51 @@ class Agent:
         elif kind == wire.LEND:
             stream.write(self._loan(wire.read_document(body)[0]), counted=False)
 
-    def _loan(self, request: dict[str, Any]) -> bytes:
+    def _loan(self, request: messages.Loan) -> bytes:
         if request["what"] == "agent":
             return self._bundle.script(request["compiled"], request["patience"])
         return self._store.lend(request["digests"], request["compiled"])
 
-    def _open(self, number: int, request: dict[str, Any], blob: bytes) -> None:
+    def _open(self, number: int, request: messages.Request, blob: bytes) -> None:
         link, operation = self._link, request["operation"]
-        if request["check"]:
-            stale = "login" if self._login.changed() else None
-            if not stale and operation in ("module", "offshoot") and self._interpreter.changed():
-                stale = "interpreter"
-            if stale:
-                Stream(link, number).finish(stale=stale)
-                return
+        if request["check"] and self._login.changed():
+            Stream(link, number).finish({"stale": "login"})
+            return
+        if request["check"] and operation in ("module", "fork_agent") and self._interpreter.changed():
+            Stream(link, number).finish({"stale": "interpreter"})
+            return
         if operation not in ("prepare", "connect"):
             # On its way before anything starts: if this process ends without it, nothing ran.
             link.uplink.send(wire.STARTED, number)
             if operation != "module":
                 link.uplink.flush()
-        if operation == "module":
+        if request["operation"] == "module":
             self._runner.run(Call(link, number), request, blob)
-        elif operation == "command":
+        elif request["operation"] == "command":
             Command(link, number).run(request, self._environment)
-        elif operation == "prepare":
+        elif request["operation"] == "prepare":
             files.prepare(link, number, self._scratch, request, blob)
-        elif operation == "put":
+        elif request["operation"] == "put":
             files.put(link, number, os.fsdecode(bytes(request["path"])), request["mode"])
-        elif operation == "fetch":
+        elif request["operation"] == "fetch":
             files.Fetch(link, number).open(os.fsdecode(bytes(request["path"])))
-        elif operation == "connect":
+        elif request["operation"] == "connect":
             Tunnel(link, number).open(request["host"], request["port"])
-        elif operation == "preload":
-            Stream(link, number).finish(error=libraries.preload(request["names"], self._interpreter))
+        elif request["operation"] == "preload":
+            Stream(link, number).finish({"error": libraries.preload(request["names"], self._interpreter)})
             gc.freeze()
-        elif operation == "offshoot":
-            self._branch(Child(link, number), self._store.payload(request["payload"]), request["package"])
+        else:
+            self._fork_agent(Child(link, number), request["payload"], request["package"])
 
-    def _branch(self, offshoot: Child, payload: dict[str, File], package: str) -> None:
+    def _fork_agent(self, child: Child, digest: str, package: str) -> None:
         """Forks an agent that also keeps `package` imported, which would make every fork of this one dearer."""
+        payload = self._store.payload(digest)
 
         def main() -> int:
             agent = Agent(self._bundle, self._patience, self)
-            self._warmth.widen(payload, package)
+            self._preloaded.add(digest, payload, package)
             _serve(agent)
 
-        self._warmth.widen(payload)
-        offshoot.is_agent = True
-        offshoot.start(offshoot.pipes(), main)
+        self._preloaded.add(digest, payload)
+        child.is_agent = True
+        child.start(child.pipes(), main)

@@ -13,7 +13,7 @@ from ansible import constants as C
 from ansible.utils.display import Display
 
 from hopstack import _core, _process
-from hopstack._agent.store import NOWHERE
+from hopstack._agent.runner.store import NOWHERE
 
 # A socket's path has at most 103 bytes on macOS. Ours takes 33 more, and one of `ssh` up to 26 beyond that.
 MAX_BASE = 44

@@ -182,7 +182,11 @@ class Connection(ConnectionBase):
             assignments = module.arguments[0].strip()
             interpreter = module.command.strip().removeprefix(assignments).strip()
             self._display.vvv(f"hopstack asks for a fork of {interpreter}", host=self.target.name)
-            parts = {"interpreter": os.fsencode(interpreter), "assignments": os.fsencode(assignments)}
+            parts = {
+                "interpreter": os.fsencode(interpreter),
+                "assignments": os.fsencode(assignments),
+                "speedups": dict.fromkeys(("quick_commands", "warm_facts", "warm_libraries"), True),
+            }
             return self.target.call("module", {"module": {"command": command, **parts}}, data, become)
 
         if sudoable and not data and self._options.get("use_tty"):

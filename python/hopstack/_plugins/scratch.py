@@ -6,7 +6,7 @@ import os
 import re
 from typing import Any
 
-from hopstack._agent.scratch import suffix
+from hopstack._agent.relay.scratch import suffix
 
 from .commands import Built
 

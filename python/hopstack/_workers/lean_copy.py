@@ -8,14 +8,11 @@ Their `stat` runs neither `file` nor `lsattr`, and often the agent answers in it
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Callable
 from typing import Any
 
 from ansible.plugins.action import ActionBase
-from ansible.plugins.loader import action_loader, module_loader
-
-from hopstack._agent import digests
+from ansible.plugins.loader import module_loader
 
 from . import unchanged_file
 from .caches.shared import SharedCache
@@ -63,6 +60,3 @@ def _executor(forms: SharedCache, original: Callable[..., Any]) -> Callable[...,
 def install(patches: Patches) -> None:
     patches.wrap(ActionBase, "_execute_remote_stat", _examiner, "self", "path", "all_vars")
     patches.wrap(ActionBase, "_execute_module", functools.partial(_executor, SharedCache()), "self", "module_name")
-    fetch = inspect.getmodule(action_loader.get("ansible.builtin.fetch", class_only=True))
-    for name, digest in zip(DIGESTS, digests.paired(*(getattr(fetch, name) for name in DIGESTS)), strict=True):
-        patches.add(fetch, name, digest)

@@ -8,11 +8,14 @@ import select
 import time
 from collections import deque
 from functools import partial
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Callable
 
 from . import wire
 from .loop import Loop
 from .mounts import Mounts
+
+if TYPE_CHECKING:
+    from .. import messages
 
 
 class Link:
@@ -31,7 +34,7 @@ class Stream:
     def __init__(self, link: Link, number: int) -> None:
         self.link = link
         self.number = number
-        self.result: dict[str, Any] = {}
+        self.result: messages.Exit = {}
         self._opened = time.monotonic()
         self._consumed = 0
         link.streams[number] = self
@@ -64,9 +67,10 @@ class Stream:
         del self.link.streams[self.number]
         self.release()
 
-    def finish(self, **result: Any) -> None:
+    def finish(self, result: messages.Exit | None = None) -> None:
         self.cancel()
-        self.result.update(result, seconds=time.monotonic() - self._opened)
+        self.result.update(result or {})
+        self.result["seconds"] = time.monotonic() - self._opened
         self.link.uplink.send(wire.EXIT, self.number, wire.document(self.result))
 
 

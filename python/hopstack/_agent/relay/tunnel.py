@@ -28,7 +28,7 @@ class Tunnel(Piped):
     def outputs_ended(self) -> None:
         if self._is_resolving:
             self._is_resolving = False
-            self._try_next(self.result.pop("error", "no address"))
+            self._try_next(self.result.pop("error", None) or "no address")
         else:
             self.finish()
 
@@ -46,7 +46,7 @@ class Tunnel(Piped):
 
         self._drop_socket()
         if not self._addresses:
-            self.finish(error=error)
+            self.finish({"error": error})
             return
         family, kind, protocol, _, address = self._addresses.pop(0)
         try:

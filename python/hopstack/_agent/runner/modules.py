@@ -5,14 +5,18 @@ from __future__ import annotations
 import os
 import signal
 import sys
-from typing import Any
+from typing import TYPE_CHECKING
 
-from . import brief_stat, identity, task, wire
-from .processes import Child
-from .scratch import Scratch
+from ..relay import identity, wire
+from ..relay.processes import Child
+from ..relay.scratch import Scratch
+from ..relay.streams import Link
+from . import brief_stat, task
+from .preload import WARM, Preloaded
 from .store import File, Store
-from .streams import Link
-from .warmth import WARM, Warmth
+
+if TYPE_CHECKING:
+    from .. import messages
 
 REPORT = 0
 
@@ -36,18 +40,18 @@ class Call(Child):
         if self._held_size >= wire.CHUNK or not self._credit:
             self._send_held()
 
-    def finish(self, **result: Any) -> None:
+    def finish(self, result: messages.Exit | None = None) -> None:
         self._send_held()
-        super().finish(libraries=self._report.decode(errors="replace").split(), **result)
+        self.result["libraries"] = self._report.decode(errors="replace").split()
+        super().finish(result)
 
     def waits_for(self, kind: int) -> bool:
         return kind != REPORT
 
     def _on_exit(self, status: int) -> None:
         if os.WIFSIGNALED(status) and os.WTERMSIG(status) not in (signal.SIGINT, signal.SIGPIPE):
-            self.result["killed_by"] = (
-                f"{signal.strsignal(os.WTERMSIG(status))}{' (core dumped)' * os.WCOREDUMP(status)}"
-            )
+            core = " (core dumped)" * os.WCOREDUMP(status)
+            self.result["killed_by"] = f"{signal.strsignal(os.WTERMSIG(status))}{core}"
         super()._on_exit(status)
 
     def report_pipe(self) -> int:
@@ -63,25 +67,28 @@ class Call(Child):
 
 
 class Runner:
-    def __init__(self, store: Store, warmth: Warmth, scratch: Scratch, python_name: bytes) -> None:
+    def __init__(self, store: Store, preloaded: Preloaded, scratch: Scratch, python_name: bytes) -> None:
         self._python_name = python_name
         self._store = store
         self._scratch = scratch
-        self._warmth = warmth
+        self._preloaded = preloaded
         self._payloads: dict[str, dict[str, File]] = {}
         self._archives: dict[str, str] = {}
 
-    def run(self, call: Call, request: dict[str, Any], params: bytes) -> None:
+    def run(self, call: Call, request: messages.Module, params: bytes) -> None:
         digest = request["payload"]
         first = digest not in self._payloads
         if first:
             self._payloads[digest] = self._store.payload(digest)
         files = self._payloads[digest]
-        is_warm = self._warmth.prepare(request["name"], digest, files)
+        is_warm = self._preloaded.prepare(request, files)
+        if failure := self._preloaded.failures.get(digest):
+            call.finish({"code": 0, "declined": failure})
+            return
         is_stat = is_warm and request["name"] == "ansible.modules.stat" and WARM[0] in sys.modules
         if is_stat and (answer := brief_stat.answer(params, request["environment"], call.link.mounts)):
             call.link.uplink.send(wire.DATA, call.number, answer)
-            call.finish(code=0)
+            call.finish({"code": 0})
             return
         # The acknowledgement has waited until now, so that it and an answer from this process travel together.
         call.link.uplink.flush()
@@ -89,7 +96,7 @@ class Runner:
 
         def main() -> int:
             identity.rename(self._python_name)
-            return task.run(request, params, self._warmth.enter(files, archive, is_warm), first)
+            return task.run(request, params, self._preloaded.enter(files, archive, is_warm), first)
 
         fds = call.pipes()
         call.close_input()

@@ -8,10 +8,13 @@ import os
 import signal
 import struct
 import termios
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Callable
 
 from . import wire
 from .streams import Link, Piped
+
+if TYPE_CHECKING:
+    from .. import messages
 
 F_SETPIPE_SZ = 1031
 
@@ -86,7 +89,7 @@ class Child(Piped):
 class Command(Child):
     _master: int | None = None
 
-    def run(self, request: dict[str, Any], environment: dict[bytes, bytes]) -> None:
+    def run(self, request: messages.Command, environment: dict[bytes, bytes]) -> None:
         self.is_agent = request["relay"]
         self._terminal = request["terminal"]
         environment = {**environment, **{bytes(name): bytes(value) for name, value in request["environment"]}}

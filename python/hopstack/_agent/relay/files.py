@@ -5,11 +5,14 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
-from typing import Any
+from typing import TYPE_CHECKING
 
 from . import wire
 from .scratch import Scratch
 from .streams import Link, Piped, Stream
+
+if TYPE_CHECKING:
+    from .. import messages
 
 
 def _open_nameless(directory: str, mode: int) -> int | None:
@@ -131,28 +134,28 @@ def put(link: Link, number: int, path: str, mode: int) -> None:
     (Put(link, number) if link.mounts.is_quick(path) else SlowPut(link, number)).open(path, mode)
 
 
-def prepare(link: Link, number: int, scratch: Scratch, request: dict[str, Any], contents: bytes) -> None:
+def prepare(link: Link, number: int, scratch: Scratch, request: messages.Prepare, contents: bytes) -> None:
     """The steps end before the next request is read, unless they may have to wait and no request counts on that."""
     stream, steps = Piped(link, number), request["steps"]
     stream.result["is_slow"] = not link.mounts.is_quick(steps[0]["path"])
     if stream.result["is_slow"] and not request["is_followed"]:
         stream.aside(lambda _: stream.result.update(_carry_out(scratch, steps, contents)))
     else:
-        stream.finish(**_carry_out(scratch, steps, contents))
+        stream.finish(_carry_out(scratch, steps, contents))
 
 
-def _carry_out(scratch: Scratch, steps: list[dict[str, Any]], contents: bytes) -> dict[str, Any]:
+def _carry_out(scratch: Scratch, steps: list[messages.FileStep], contents: bytes) -> messages.Exit:
     """In order. `code` is the position, from 1, of the step that failed."""
     for position, step in enumerate(steps, 1):
-        action, path = step["step"], step["path"]
+        path = step["path"]
         try:
-            if action == "make_directory":
+            if step["step"] == "make_directory":
                 scratch.make(path)
-            elif action == "remove_directory":
+            elif step["step"] == "remove_directory":
                 scratch.remove(path)
-            elif action == "make_executable":
+            elif step["step"] == "make_executable":
                 os.chmod(path, os.stat(path).st_mode | stat.S_IRWXU)
-            else:
+            elif step["step"] == "write":
                 file = Replacement(path, step["mode"])
                 try:
                     file.write(contents[: step["size"]])

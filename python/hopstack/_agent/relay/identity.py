@@ -6,7 +6,10 @@ import contextlib
 import os
 import pwd
 import sys
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .. import messages
 
 NAME = b"hopstack-agent"
 LOGIN_DATABASES = (b"passwd", b"group", b"shadow", b"initgroups", b"sudoers")
@@ -90,7 +93,7 @@ def _asks_a_directory() -> bool:
     return False
 
 
-def hello(program: str, is_login_watched: bool, is_watched: bool) -> dict[str, Any]:
+def hello(program: str, is_login_watched: bool, is_watched: bool) -> messages.Hello:
     is_wrapped = _is_wrapper(program)
     try:
         user = pwd.getpwuid(os.geteuid()).pw_name

@@ -11,7 +11,7 @@ import warnings
 from importlib.machinery import ModuleSpec
 from types import CodeType, ModuleType
 
-from . import wire
+from ..relay import wire
 
 # Where files that are in memory alone claim to be. No one can create this path.
 NOWHERE = "/dev/null/ansible_payload.zip"

@@ -10,11 +10,14 @@ import os
 import pwd
 import re
 import stat
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .mounts import Mounts
+from ..relay.mounts import Mounts
 
-# `_workers/lean_copy.py` adds this to the arguments when only the keys below will be read.
+if TYPE_CHECKING:
+    from .. import messages
+
+# `_speedups/copy_stat.py` adds this to the arguments when only the keys below will be read.
 MARK = "hopstack_brief"
 # The one variable that the `file` module takes an argument from.
 FILE_VARIABLE = b"ANSIBLE_UNSAFE_WRITES"
@@ -23,7 +26,7 @@ MAX_SIZE = 1024 * 1024
 PLAIN_PATH = re.compile(r"(/[\w.@+:=,-]+)+", re.ASCII)
 
 
-def answer(params: bytes, environment: list[list[list[int]]], mounts: Mounts) -> bytes | None:
+def answer(params: bytes, environment: messages.Environment, mounts: Mounts) -> bytes | None:
     """What the module would print. None leaves it to the module."""
     arguments = json.loads(params)["ANSIBLE_MODULE_ARGS"]
     if MARK not in arguments or not mounts.is_known:
@@ -66,7 +69,7 @@ def _examine(path: bytes, checksum: bool, foreign: dict[bytes, bytes]) -> dict[s
 
 
 def _as_file_reports(path: str, status: os.stat_result) -> dict[str, Any] | None:
-    """For `_workers/unchanged_file.py`."""
+    """For `_speedups/copy_stat.py`."""
     found = {"path": path, "uid": status.st_uid, "gid": status.st_gid, "size": status.st_size}
     names = {"owner": _local_name("passwd", status.st_uid), "group": _local_name("group", status.st_gid)}
     return {**found, **names, "mode": f"0{stat.S_IMODE(status.st_mode):03o}"} if all(names.values()) else None

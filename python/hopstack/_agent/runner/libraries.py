@@ -9,7 +9,7 @@ import os
 import sys
 from typing import Iterable
 
-from .fingerprint import Fingerprint
+from ..relay.fingerprint import Fingerprint
 
 # Below this many modules, importing them again is cheaper than one more agent.
 WORTH_WARMING = 50

@@ -11,15 +11,27 @@ import runpy
 import signal
 import sys
 import time
-from typing import Any
+from typing import TYPE_CHECKING
 
-from . import digests, libraries
+from . import libraries
+
+if TYPE_CHECKING:
+    from .. import messages
 
 REPORT_FD = 3
 BUFFERED = frozenset((io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom))
 
 
-def run(request: dict[str, Any], params: bytes, root: str, report: bool) -> int:
+def check_python() -> None:
+    """Raises if this Python lacks a private name that is used here to reset or end a process."""
+    import platform
+    import threading
+
+    for module, name in ((atexit, "_run_exitfuncs"), (platform, "_uname_cache"), (threading, "_shutdown")):
+        getattr(module, name)
+
+
+def run(request: messages.Module, params: bytes, root: str, report: bool) -> int:
     report_pipe = os.fstat(REPORT_FD) if report else None
     inherited = len(sys.modules)
     # The collector then knows of the module's objects alone.
@@ -64,7 +76,7 @@ def _report(error: BaseException) -> object:
     return 128 + signal.SIGINT if isinstance(error, KeyboardInterrupt) else 1
 
 
-def _enter(request: dict[str, Any], root: str) -> None:
+def _enter(request: messages.Module, root: str) -> None:
     for name, value in request["environment"]:
         os.environb[bytes(name)] = bytes(value)
     time.tzset()
@@ -111,8 +123,6 @@ def _allow_a_new_session() -> None:
 
 
 def _call(name: str, profile: str | None, params: bytes, root: str) -> None:
-    if name == "ansible.modules.copy":
-        digests.pair_in_module()
     if profile:
         from ansible.module_utils._internal._ansiballz import _loader
 
