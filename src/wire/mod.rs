@@ -1,4 +1,4 @@
-//! Frames and duplex streams, with credit for each stream. `python/hopstack/_agent/wire.py` is the other end.
+//! Frames and duplex streams, with credit for each stream. `python/hopstack/_agent/relay/wire.py` is the other end.
 
 pub mod frame;
 mod link;

@@ -42,7 +42,7 @@ fn each_codec_reads_what_the_other_wrote() {
     input.write_all(&encoded(&sent.iter().map(document).collect::<Vec<_>>())).unwrap();
     input.rewind().unwrap();
 
-    let script = [include_str!("../../python/hopstack/_agent/wire.py"), MIRROR].concat();
+    let script = [include_str!("../../python/hopstack/_agent/relay/wire.py"), MIRROR].concat();
     let output = Command::new("python3").args(["-Ic", &script]).stdin(input).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let (replies, refused) = decoded(&output.stdout, 89);
