@@ -19,7 +19,8 @@ const HEEDLESS: [&str; 14] = [
     "stat",
     "tempfile",
 ];
-const SIGNS: [&[u8]; 2] = [b"\"changed\": true", b"\"failed\": true"];
+/// Without white space, which JSON allows on both sides of the colon.
+const SIGNS: [&[u8]; 2] = [b"\"changed\":true", b"\"failed\":true"];
 
 fn builtin(module: &str) -> Option<&str> {
     module.strip_prefix("ansible.modules.")
@@ -51,7 +52,7 @@ impl Changes {
 
     pub fn read(&mut self, output: &[u8]) {
         if !self.are_possible {
-            self.tail.extend_from_slice(output);
+            self.tail.extend(output.iter().filter(|byte| !byte.is_ascii_whitespace()));
             self.are_possible = SIGNS.iter().any(|sign| memmem::find(&self.tail, sign).is_some());
             self.tail.drain(..self.tail.len().saturating_sub(SIGNS[0].len()));
         }
@@ -68,6 +69,9 @@ mod tests {
             (Some("ansible.modules.file"), &[r#"{"changed": false}"#][..], false),
             (Some("ansible.modules.ping"), &[r#"{"ping": "pong"}"#], false),
             (Some("ansible.modules.file"), &[r#"{"path": "x", "chan"#, r#"ged": tr"#, "ue}"], true),
+            (Some("ansible.modules.file"), &[r#"{"changed":true}"#], true),
+            (Some("ansible.modules.file"), &[r#"{"changed" "#, "\t:\r\n                    ", "true}"], true),
+            (Some("ansible.modules.file"), &[r#"{"changed": false, "msg": "\"changed\": true"}"#], false),
             (Some("ansible.modules.apt"), &[r#"{"failed": true}"#], true),
             (Some("ansible.modules.command"), &[r#"{"changed": false}"#], true),
             (Some("ansible_collections.acme.tools.plugins.modules.file"), &[r#"{"changed": false}"#], true),
