@@ -1,9 +1,12 @@
 //! The one error type, which keeps Ansible's split between unreachable and failed.
+//!
+//! Code decides by an error's [`Kind`] and [`Cause`]. Its words are for the user alone.
 
 use serde::{Deserialize, Serialize};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// What follows from an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
     /// The hop could not be reached, or was lost. Dialling again may help.
@@ -16,42 +19,85 @@ pub enum Kind {
     NotStarted,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// What happened. It holds no text, so it can be logged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    /// A step of an SSH login, or a become prompt, took too long.
+    TimedOut,
+    /// A hop that had answered before does so no more.
+    Silent,
+    Lost,
+    /// A new login or interpreter would differ from the agent's.
+    Stale,
+    HostKey,
+    Credentials,
+    /// The SSH server does not forward the connection.
+    ForwardingForbidden,
+    /// The attach command ended without entering the container.
+    Attach,
+    /// The become command ended without switching user.
+    Become,
+    /// The become password is missing or wrong.
+    Password,
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{}{text}{}", before(.places), after(.advice))]
 pub struct Error {
     pub kind: Kind,
-    pub message: String,
+    pub cause: Cause,
+    /// The labels of the hops that it passed through, the outermost first.
+    pub places: Vec<String>,
+    /// It may quote what a target printed, and so a secret.
+    text: String,
+    /// Which settings of the SSH login to check.
+    pub advice: Option<String>,
+}
+
+fn before(places: &[String]) -> String {
+    places.iter().flat_map(|place| [place, ": "]).collect()
+}
+
+fn after(advice: &Option<String>) -> String {
+    advice.as_ref().map(|advice| format!("; {advice}")).unwrap_or_default()
 }
 
 impl Error {
-    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+    pub fn new(kind: Kind, text: impl Into<String>) -> Self {
+        Self { kind, cause: Cause::Other, places: Vec::new(), text: text.into(), advice: None }
     }
 
-    pub fn unreachable(message: impl Into<String>) -> Self {
-        Self::new(Kind::Unreachable, message)
+    pub fn unreachable(text: impl Into<String>) -> Self {
+        Self::new(Kind::Unreachable, text)
     }
 
-    pub fn refused(message: impl Into<String>) -> Self {
-        Self::new(Kind::Refused, message)
+    pub fn refused(text: impl Into<String>) -> Self {
+        Self::new(Kind::Refused, text)
     }
 
-    pub fn failed(message: impl Into<String>) -> Self {
-        Self::new(Kind::Failed, message)
+    pub fn failed(text: impl Into<String>) -> Self {
+        Self::new(Kind::Failed, text)
     }
 
-    /// Puts the name of a hop or a file in front of the cause.
-    pub fn at(self, place: impl std::fmt::Display) -> Self {
-        Self::new(self.kind, format!("{place}: {}", self.message))
+    pub fn because(self, cause: Cause) -> Self {
+        Self { cause, ..self }
+    }
+
+    pub fn with_kind(self, kind: Kind) -> Self {
+        Self { kind, ..self }
+    }
+
+    pub fn with_advice(self, advice: &str) -> Self {
+        Self { advice: Some(advice.into()), ..self }
+    }
+
+    /// Puts the label of a hop in front.
+    pub fn at(mut self, place: impl std::fmt::Display) -> Self {
+        self.places.insert(0, place.to_string());
+        self
     }
 }
-
-impl std::fmt::Display for Error {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Error {}
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {

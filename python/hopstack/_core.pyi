@@ -3,8 +3,12 @@ from os import PathLike
 from typing import Any, final
 
 __all__ = [
+    "BecomeRefused",
     "Client",
     "Failed",
+    "HostKeyRefused",
+    "LoginRefused",
+    "PasswordRefused",
     "Route",
     "Unreachable",
     "adopt_orphans",
@@ -17,7 +21,11 @@ __all__ = [
 ]
 
 class Unreachable(Exception): ...
+class HostKeyRefused(Unreachable): ...
+class LoginRefused(Unreachable): ...
+class BecomeRefused(Unreachable): ...
 class Failed(Exception): ...
+class PasswordRefused(Failed): ...
 
 @final
 class Route:

@@ -6,11 +6,11 @@ use pyo3::types::PyBytes;
 use pythonize::{depythonize, pythonize};
 use serde::Deserialize;
 
+use super::error::{Raised, failure};
 use super::route::Route;
-use super::{Failed, Raised};
 use crate::broker::protocol::{Action, Call, Limits};
 use crate::client::{self, BrokerAddress, Host};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::hop::{Question, Reply};
 use crate::route::{Escalation, Hop, Refused, Step};
 use crate::wire::message::FileStep;
@@ -69,10 +69,11 @@ impl Host for PyHost {
                     escalations.call_method1("prompt", (id, printed, unfinished, answered))
                 }
             };
-            match answer.and_then(|answer| answer.extract()) {
+            let answer = answer.and_then(|answer| answer.extract());
+            match answer.as_ref().err().and_then(|exception| failure(py, exception)) {
                 // The broker passes this on to all who wait for the same hop, so a wrong password is tried once.
-                Err(error) if error.is_instance_of::<Failed>(py) => Ok(Err(Error::failed(error.value(py).to_string()))),
-                answer => self.raised.keep(answer).map(Ok),
+                Some(error) => Ok(Err(error)),
+                None => self.raised.keep(answer).map(Ok),
             }
         })
     }
@@ -93,7 +94,7 @@ impl Host for PyHost {
     }
 
     fn notice(&mut self, text: &str) {
-        let _ = Python::attach(|py| py.import("hopstack._plugins.broker")?.call_method1("notice", (text,)).map(drop));
+        let _ = Python::attach(|py| self.escalations.call_method1(py, "notice", (text,)).map(drop));
     }
 }
 

@@ -1,41 +1,10 @@
 //! The only module that knows PyO3: the resolver, the blocking client, the broker's entry point and the comparison.
 
 mod client;
+mod error;
 mod route;
 
-use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
-
-use crate::error::{Error, Kind};
-
-pyo3::create_exception!(hopstack._core, Unreachable, PyException, "A hop could not be reached, or was lost.");
-pyo3::create_exception!(hopstack._core, Failed, PyException, "The hop is fine, and the request failed.");
-
-impl From<Error> for PyErr {
-    fn from(error: Error) -> Self {
-        match error.kind {
-            Kind::Failed => Failed::new_err(error.message),
-            Kind::Unreachable | Kind::Refused | Kind::NotStarted => Unreachable::new_err(error.message),
-        }
-    }
-}
-
-/// Carries an exception that Python code raised past the core, which knows only its own errors.
-#[derive(Default)]
-struct Raised(std::cell::Cell<Option<PyErr>>);
-
-impl Raised {
-    fn keep<T>(&self, result: PyResult<T>) -> crate::error::Result<T> {
-        result.map_err(|exception| {
-            self.0.set(Some(exception));
-            Error::failed("Python raised an exception")
-        })
-    }
-
-    fn restore<T>(self, result: crate::error::Result<T>) -> PyResult<T> {
-        result.map_err(|error| self.0.into_inner().unwrap_or_else(|| error.into()))
-    }
-}
 
 #[pymodule]
 mod _core {
@@ -44,9 +13,9 @@ mod _core {
     #[pymodule_export]
     use super::client::Client;
     #[pymodule_export]
-    use super::route::{Route, plugin_for, resolve};
+    use super::error::{BecomeRefused, Failed, HostKeyRefused, LoginRefused, PasswordRefused, Unreachable};
     #[pymodule_export]
-    use super::{Failed, Unreachable};
+    use super::route::{Route, plugin_for, resolve};
     use crate::compare::{Record, Three};
     use crate::payload::{Bytecode, File};
 

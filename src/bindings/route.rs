@@ -5,7 +5,7 @@ use pythonize::{depythonize, pythonize};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::Raised;
+use super::error::Raised;
 use crate::error::{Error, Result};
 use crate::route::{self, AttachOptions, Connection, Escalation, Host, Inventory, Target};
 use crate::ssh::Login;

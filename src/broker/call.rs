@@ -14,7 +14,7 @@ use super::scratch::{self, Preparation, Scratch};
 use super::session::Peer;
 use super::tree::{Lease, Leases, Place};
 use super::walk::{self, Walk};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Cause, Error, Kind, Result};
 use crate::hop::{self, Caller, Failure, Node, Way};
 use crate::payload;
 use crate::process::{Input, Output, Process};
@@ -115,16 +115,18 @@ async fn refused(call: &Call, Failure { error, refusal }: Failure, outcome: Outc
             peer.send(frame::Kind::Data, &refusal.stdout).await;
             peer.send(frame::Kind::Stderr, &refusal.stderr).await;
             let is_own_become = call.escalation.as_ref().is_some_and(|own| own.hop == refusal.hop);
-            Ok(Outcome { code: refusal.code, refusal: (!is_own_become).then_some(error.message), ..outcome })
+            Ok(Outcome { code: refusal.code, refusal: (!is_own_become).then(|| error.to_string()), ..outcome })
         }
-        Refused::Result | Refused::Failed => Err(Error::failed(error.message)),
+        Refused::Result | Refused::Failed => Err(error.with_kind(Kind::Failed)),
     }
 }
 
 impl Attempt<'_> {
     async fn run(&mut self, scratch: &mut Scratch) -> std::result::Result<(), Failure> {
         let (call, broker) = (self.call, self.walk.broker);
-        let node = |id| broker.controller.find(id).ok_or_else(|| Error::unreachable("the hop has closed"));
+        let node = |id| {
+            broker.controller.find(id).ok_or_else(|| Error::unreachable("the hop has closed").because(Cause::Lost))
+        };
         match &call.action {
             Action::Reset => walk::reset(&broker.controller, &call.route),
             // A lost agent removes its own, or the next one there does. To dial now would add a second timeout.
@@ -296,7 +298,7 @@ impl Attempt<'_> {
     pub async fn settle(&mut self) -> Result<()> {
         self.outcome.round_trips += 1;
         let settled = self.preparation.settle().await;
-        settled.map_err(|error| if error.kind == Kind::NotStarted { Error::unreachable(error.message) } else { error })
+        settled.map_err(|error| if error.kind == Kind::NotStarted { error.with_kind(Kind::Unreachable) } else { error })
     }
 }
 
@@ -307,7 +309,8 @@ pub(super) fn lost(node: &Node, cause: String) -> Error {
     let error = Error::unreachable(format!(
         "{}. The task may have run in part, and was not sent again",
         cause.trim_end_matches('.')
-    ));
+    ))
+    .because(Cause::Lost);
     if base.link().is_some() { error } else { error.at(&base.label) }
 }
 

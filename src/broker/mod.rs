@@ -4,6 +4,7 @@ mod anew;
 mod call;
 pub mod directory;
 mod effects;
+mod fallback;
 mod machines;
 mod module;
 pub mod protocol;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::call::{Attempt, Manner};
 use super::effects::{self, Changes};
+use super::fallback::Fallback;
 use super::protocol::Speedups;
 use super::tree::Place;
 use crate::hop::{Failure, Interpreter, Way};
@@ -48,7 +49,8 @@ impl Attempt<'_> {
         speedups: Speedups,
     ) -> Result<(), Failure> {
         if let Some(reason) = self.fork(relay, command, interpreter, assignments, speedups).await? {
-            self.outcome.reason = Some(reason);
+            self.outcome.reason = Some(reason.to_string());
+            self.outcome.no_python = matches!(reason, Fallback::NoPython { .. });
             self.command(&relay.node, command, false).await?;
         }
         Ok(())
@@ -62,26 +64,26 @@ impl Attempt<'_> {
         python: &[u8],
         assignments: &[u8],
         speedups: Speedups,
-    ) -> Result<Option<String>, Failure> {
+    ) -> Result<Option<Fallback>, Failure> {
         let script = self.input.clone();
         let archives = &self.walk.broker.archives;
-        let parsed = Wrapper::parse(&script).map_err(String::from).and_then(|wrapper| {
+        let parsed = Wrapper::parse(&script).map_err(Fallback::Form).and_then(|wrapper| {
             if wrapper.archive.starts_with(b"@") && !self.call.abridged {
-                return Err("the module's zip file is not in base64".into());
+                return Err(Fallback::Form("the module's zip file is not in base64"));
             }
-            let environment =
-                environment(assignments).ok_or("`environment` has a name that only a shell can make sense of")?;
-            Ok((archives.get(&wrapper.name, wrapper.archive)?, wrapper, environment))
+            let environment = environment(assignments)
+                .ok_or(Fallback::Form("`environment` has a name that only a shell can make sense of"))?;
+            Ok((archives.get(&wrapper.name, wrapper.archive).map_err(Fallback::Archive)?, wrapper, environment))
         });
         let (archive, wrapper, environment) = match parsed {
             Ok(parts) => parts,
             Err(reason) => return Ok(Some(reason)),
         };
 
-        let name = String::from_utf8_lossy(python);
+        let name = || String::from_utf8_lossy(python).into_owned();
         let as_wrapper = || {
             let is_wrapper = lock(&relay.notes).wrappers.contains(python);
-            is_wrapper.then(|| format!("{name} is a wrapper, which has to run for each task"))
+            is_wrapper.then(|| Fallback::Wrapper { interpreter: name() })
         };
         if let Some(reason) = as_wrapper() {
             return Ok(Some(reason));
@@ -113,7 +115,7 @@ impl Attempt<'_> {
             place = self.walk.forked_agent(place, &archive).await?;
         }
         let Some(link) = place.node.link() else {
-            return Ok(as_wrapper().or_else(|| Some(format!("{name} did not start as Python 3.8 or later"))));
+            return Ok(as_wrapper().or_else(|| Some(Fallback::NoPython { interpreter: name() })));
         };
         if !effects::ignores_other_processes(&wrapper.name) {
             self.walk.broker.machines.vacate(&place.node).await;
@@ -136,8 +138,8 @@ impl Attempt<'_> {
         let mut stream = opening.started().await?;
         self.pump(stream.process, &place.node, Manner::Pipes, Changes::of(Some(&wrapper.name))).await?;
         let exit = stream.exit.try_recv().unwrap_or_default();
-        if exit.declined.is_some() {
-            return Ok(exit.declined);
+        if let Some(reason) = exit.declined {
+            return Ok(Some(Fallback::Declined(reason)));
         }
         if let Some(signal) = &exit.killed_by {
             self.peer.send(frame::Kind::Stderr, format!("{signal}\n").as_bytes()).await;

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::Broker;
 use super::tree::{Edge, Leases, Place};
-use crate::error::{Error, Kind};
+use crate::error::{Cause, Error, Kind};
 use crate::hop::{self, Caller, Failure, Interpreter, Node, NodeTunnel, Origin, Way};
 use crate::lock;
 use crate::payload::{self, Archive};
@@ -180,12 +180,11 @@ impl Walk<'_> {
                 // The next attempt has an agent there make the connection.
                 Err(error) if tunnel.forbidden.load(Ordering::Relaxed) => {
                     lock(&from.notes).forwarding_forbidden = true;
-                    Err(Error::new(Kind::NotStarted, error.message).into())
+                    Err(error.with_kind(Kind::NotStarted).into())
                 }
                 Err(error) => {
                     // The bastion may be the one that does not answer, so the next task logs in there anew.
-                    let timed_out = error.kind == Kind::Unreachable && error.message.contains("timed out");
-                    if forwards && timed_out && !from.leads_to(Link::is_answering) {
+                    if forwards && error.cause == Cause::TimedOut && !from.leads_to(Link::is_answering) {
                         from.node.retired.store(true, Ordering::Relaxed);
                     }
                     Err(error.at(step).into())
@@ -204,7 +203,7 @@ fn is_kept(hop: &Node) -> bool {
 /// Retires the node, so that the next attempt dials another.
 fn stale(node: &Node) -> Failure {
     node.retired.store(true, Ordering::Relaxed);
-    Error::new(Kind::NotStarted, "the login keeps going stale").at(&node.label).into()
+    Error::new(Kind::NotStarted, "the login keeps going stale").because(Cause::Stale).at(&node.label).into()
 }
 
 /// Retires the last hop of `route` and all behind it. Nothing is dialled.

@@ -12,7 +12,7 @@ use nix::sys::stat::{Mode, umask};
 pub use start::BrokerAddress;
 
 use crate::broker::protocol::{Call, Outcome};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::hop::{Origin, Question, Reply};
 use crate::wire::frame::{self, Decoder, Frame, Kind};
 
@@ -108,6 +108,7 @@ fn broker_gone(_: impl Sized) -> Error {
     Error::unreachable(
         "hopstack's broker on the controller has ended. The task may have run in part, and was not sent again",
     )
+    .because(Cause::Lost)
 }
 
 fn answer(question: &Frame, host: &mut dyn Host) -> Result<bytes::Bytes> {

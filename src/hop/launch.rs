@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::greeting::{Greeting, Marker};
 use super::shell::{from_login, quote, sh};
 use super::{Node, Origin, Way, attach};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::payload::Bytecode;
 use crate::process::{Input, Output, Process, Terminal};
 use crate::route::{Escalation, Hop, Runtime, Step};
@@ -246,6 +246,7 @@ pub(super) fn silent(node: &Node, caller: &Caller<'_>) -> Error {
         node.retired.store(true, Ordering::Relaxed);
     }
     Error::unreachable(format!("no answer for {} seconds (hopstack_heartbeat_timeout)", caller.patience.as_secs()))
+        .because(Cause::Silent)
 }
 
 pub(super) enum End {
@@ -307,18 +308,20 @@ fn first_line(password: &[u8]) -> &[u8] {
 
 pub(super) fn explain(label: &str, base: &Node, end: End, greeting: &Greeting, what: &str, advice: &str) -> Error {
     let said = greeting.said();
-    Error::unreachable(match end {
-        End::Exit { code, .. } if said.is_empty() => format!("{label}: {what}, with status {code}.{advice}"),
-        End::Exit { .. } => format!("{label}: {what}: {}.{advice}", said.trim_end_matches('.')),
+    let (cause, text) = match end {
+        End::Exit { code, .. } if said.is_empty() => (Cause::Other, format!("{what}, with status {code}.{advice}")),
+        End::Exit { .. } => (Cause::Other, format!("{what}: {}.{advice}", said.trim_end_matches('.'))),
         // A relay that is lost has named itself already.
-        End::Lost(cause) if base.link().is_some_and(|link| link.is_lost()) => cause,
-        End::Lost(cause) => format!("{label}: {cause}"),
-        End::Timeout(limit) => {
-            format!("{label}: no answer for {} seconds (hopstack_heartbeat_timeout). {said}", limit.as_secs())
-                .trim()
-                .into()
+        End::Lost(text) if base.link().is_some_and(|link| link.is_lost()) => {
+            return Error::unreachable(text).because(Cause::Lost);
         }
-    })
+        End::Lost(text) => (Cause::Lost, text),
+        End::Timeout(limit) => {
+            let text = format!("no answer for {} seconds (hopstack_heartbeat_timeout). {said}", limit.as_secs());
+            (Cause::Silent, text.trim_end().into())
+        }
+    };
+    Error::unreachable(text).because(cause).at(label)
 }
 
 fn failure(step: &Step, base: &Node, end: End, greeting: Greeting) -> Failure {
@@ -327,15 +330,17 @@ fn failure(step: &Step, base: &Node, end: End, greeting: Greeting) -> Failure {
     let error = match (&step.hop, end) {
         (Hop::Become(_), End::Timeout(limit)) => {
             let (seconds, said) = (limit.as_secs(), greeting.said());
-            Error::unreachable(format!("{label}: Timeout ({seconds}s) waiting for privilege escalation prompt: {said}"))
+            let text = format!("Timeout ({seconds}s) waiting for privilege escalation prompt: {said}");
+            Error::unreachable(text).because(Cause::TimedOut).at(label)
         }
         (Hop::Become(_), end @ End::Exit { .. }) => {
             let advice = format!(" {} asks for this user. Check {named_by} and the become options", step.decided_by);
-            explain(&label, base, end, &greeting, "cannot switch user", &advice)
+            explain(&label, base, end, &greeting, "cannot switch user", &advice).because(Cause::Become)
         }
         (_, end) => {
             let advice = format!(" Check that the container exists and is running, and that {named_by} names it");
-            explain(&label, base, end, &greeting, "cannot enter the container", &advice)
+            let error = explain(&label, base, end, &greeting, "cannot enter the container", &advice);
+            if code.is_some() { error.because(Cause::Attach) } else { error }
         }
     };
     let (stdout, stderr) = (greeting.stdout.freeze(), greeting.stderr.freeze());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{Node, Way};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Cause, Error, Result};
 use crate::process::Process;
 use crate::ssh::Tunnel;
 use crate::wire::message::{Open, Operation};
@@ -42,7 +42,7 @@ impl Tunnel for NodeTunnel {
     fn connect<'a>(&'a self, host: &'a str, port: u16) -> Pin<Box<dyn Future<Output = Result<Process>> + Send + 'a>> {
         Box::pin(async move {
             let connected = self.node.connect(host, port).await;
-            if connected.as_ref().is_err_and(|error| error.kind == Kind::Refused) {
+            if connected.as_ref().is_err_and(|error| error.cause == Cause::ForwardingForbidden) {
                 self.forbidden.store(true, Ordering::Relaxed);
             }
             connected
@@ -51,5 +51,9 @@ impl Tunnel for NodeTunnel {
 
     fn proxy_command(&self) -> String {
         format!("{} '%h' %p", self.helper.replace('%', "%%"))
+    }
+
+    fn has_forbidden_any(&self) -> bool {
+        matches!(&self.node.way, Way::Ssh(session) if session.has_forbidden_any())
     }
 }

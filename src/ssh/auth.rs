@@ -16,7 +16,7 @@ use super::handler::{Handler, State};
 use super::identities::{Files, Identity, Signer};
 use super::text::{CHECK_CREDENTIALS, one_line};
 use super::{Login, arguments};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 
 /// A server names its signature algorithms together with its last key exchange packet, or never.
 const EXTENSION_WAIT: Duration = Duration::from_millis(100);
@@ -95,7 +95,8 @@ pub async fn authenticate(
                 let cause = state.cause();
                 let all_were_refused = method == MethodKind::None && offered.is_some();
                 if !all_were_refused && !state.was_dismissed() {
-                    return Err(Error::unreachable(format!("{cause} during authentication; {CHECK_CREDENTIALS}")));
+                    let error = Error::unreachable(format!("{cause} during authentication"));
+                    return Err(error.because(Cause::Lost).with_advice(CHECK_CREDENTIALS));
                 }
                 attempt.notes.push(cause);
                 break;
@@ -106,7 +107,8 @@ pub async fn authenticate(
     let offered: Vec<_> = offered.iter().flatten().map(String::from).collect();
     let notes: String = attempt.notes.iter().map(|note| format!("; {note}")).collect();
     let (user, host, offered) = (config.user(), config.host(), offered.join(","));
-    Err(Error::refused(format!("{user}@{host}: Permission denied ({offered}){notes}; {CHECK_CREDENTIALS}")))
+    let error = Error::refused(format!("{user}@{host}: Permission denied ({offered}){notes}"));
+    Err(error.because(Cause::Credentials).with_advice(CHECK_CREDENTIALS))
 }
 
 /// The methods that the options allow, in their order.

@@ -33,7 +33,7 @@ impl Config {
         let mut command = arguments::command(ssh, login);
         command.arg("-G").args(arguments).args(["-T", "--", host]);
         let mut process = local::spawn(command, None).map_err(|error| {
-            Error::failed(format!("cannot run {ssh}: {}; check ansible_ssh_executable", os_error(&error)))
+            Error::failed(format!("cannot run {ssh}: {}", os_error(&error))).with_advice("check ansible_ssh_executable")
         })?;
         process.send(Input::Eof).await;
         let (mut text, mut log) = (Vec::new(), Tail::default());
@@ -55,9 +55,8 @@ impl Config {
         let log = log.line();
         let cause = log.split("usage: ").next().unwrap_or_default().trim();
         let cause = if cause.is_empty() { "ssh -G printed no options" } else { cause };
-        Err(Error::refused(format!(
-            "{cause}; check ansible_host, ansible_user, ansible_ssh_common_args and ssh_config"
-        )))
+        Err(Error::refused(cause)
+            .with_advice("check ansible_host, ansible_user, ansible_ssh_common_args and ssh_config"))
     }
 
     /// What the login alone tells, for a wrapper whose arguments `ssh` does not understand.
@@ -202,8 +201,8 @@ impl Config {
             let value = characters.next().and_then(|token| self.token(token));
             let value = value.ok_or_else(|| Error::refused(format!("unknown % token in {template}")))?;
             if !is_safe(&value) {
-                let advice = "check ansible_host and ansible_user";
-                return Err(Error::refused(format!("{value:?} has invalid characters for a ProxyCommand; {advice}")));
+                let error = Error::refused(format!("{value:?} has invalid characters for a ProxyCommand"));
+                return Err(error.with_advice("check ansible_host and ansible_user"));
             }
             text += &value;
         }

@@ -15,7 +15,7 @@ use super::pacing::{Door, Turn};
 use super::stream::Stream;
 use super::text::{CHECK_ADDRESS, forwarding_failed, os_error};
 use super::{Dialer, Failure, Login, Transport, Tunnel, algorithms, arguments, jump, support};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::local;
 use crate::process::Process;
 
@@ -64,7 +64,7 @@ pub async fn log_in(
 
 /// `NotStarted` says that the way here has closed, so that the caller follows the route again.
 async fn forwarded(config: &Config, opening: impl Future<Output = Result<Process>>) -> Result<Stream> {
-    let timed_out = |_| forwarding_failed(config.host(), config.port(), false, TIMED_OUT);
+    let timed_out = |_| forwarding_failed(config.host(), config.port(), false, TIMED_OUT).because(Cause::TimedOut);
     timeout(config.timeout, opening).await.map_err(timed_out)?.map(Stream::process)
 }
 
@@ -79,8 +79,9 @@ fn proxy(login: &Login, config: &Config, template: &str) -> Result<Stream> {
 /// The host's addresses, in the resolver's order.
 pub async fn addresses(config: &Config) -> Result<Vec<SocketAddr>> {
     let host = config.host();
-    let failed =
-        |cause: &str| Error::unreachable(format!("Could not resolve hostname {host}: {cause}; check ansible_host"));
+    let failed = |cause: &str| {
+        Error::unreachable(format!("Could not resolve hostname {host}: {cause}")).with_advice("check ansible_host")
+    };
     let found = tokio::net::lookup_host((host, config.port())).await;
     let found = found.map_err(|error| failed(os_error(&error).rsplit(": ").next().unwrap_or_default()))?;
     let family = config.get("addressfamily");
@@ -91,25 +92,22 @@ pub async fn addresses(config: &Config) -> Result<Vec<SocketAddr>> {
 
 async fn direct(dialer: &Dialer, config: &Config) -> Result<(Stream, Turn)> {
     let addresses = addresses(config).await?;
-    let mut cause = String::new();
+    let (mut text, mut cause) = (String::new(), Cause::Other);
     for attempt in 0..config.attempts() {
         if attempt > 0 {
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
         for &address in &addresses {
             let turn = dialer.pacer.turn(Door::Address(address)).await;
-            cause = match timeout(config.timeout, socket(config, address)).await {
+            (text, cause) = match timeout(config.timeout, socket(config, address)).await {
                 Ok(Ok(socket)) => return Ok((Stream::socket(socket), turn)),
-                Ok(Err(error)) => os_error(&error),
-                Err(_) => TIMED_OUT.into(),
+                Ok(Err(error)) => (os_error(&error), Cause::Other),
+                Err(_) => (TIMED_OUT.into(), Cause::TimedOut),
             };
         }
     }
-    Err(Error::unreachable(format!(
-        "connect to host {} port {}: {cause}; {CHECK_ADDRESS}",
-        config.host(),
-        config.port()
-    )))
+    let error = Error::unreachable(format!("connect to host {} port {}: {text}", config.host(), config.port()));
+    Err(error.because(cause).with_advice(CHECK_ADDRESS))
 }
 
 async fn socket(config: &Config, address: SocketAddr) -> std::io::Result<TcpStream> {

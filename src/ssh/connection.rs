@@ -17,7 +17,7 @@ use super::pacing::Turn;
 use super::stream::Stream;
 use super::text::{CHECK_ADDRESS, forwarding_failed};
 use super::{Failure, Login, auth, channel, lock};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Cause, Error, Kind, Result};
 use crate::process::{Process, Terminal};
 
 /// Authentication gets this many times `ConnectTimeout`: PAM, DNS and an agent that asks its user are all slow.
@@ -90,8 +90,9 @@ impl Drop for Hold {
 impl Connection {
     pub async fn establish(plan: Plan<'_>, mut stream: Stream, turn: Turn) -> std::result::Result<Arc<Self>, Failure> {
         let Plan { login, config, files, known, settings, is_jump } = plan;
-        let broken = |cause: &str, advice: &str| {
-            Error::unreachable(format!("connection to {} port {}: {cause}; {advice}", config.host(), config.port()))
+        let broken = |cause, text: &str, advice| {
+            let text = format!("connection to {} port {}: {text}", config.host(), config.port());
+            Error::unreachable(text).because(cause).with_advice(advice)
         };
         let (lifeline, blocked) = (stream.lifeline(), stream.blocked());
         let state = Arc::new(State::default());
@@ -100,17 +101,21 @@ impl Connection {
         let mut handle =
             match timeout(config.timeout, russh::client::connect_stream(settings.into(), stream, handler)).await {
                 Ok(Err(Failure::Error(error))) if error.kind == Kind::Unreachable => {
-                    Err(broken(&error.message, CHECK_ADDRESS))?
+                    Err(broken(error.cause, &error.to_string(), CHECK_ADDRESS))?
                 }
                 Ok(handshake) => handshake?,
-                Err(_) => Err(broken("Connection timed out during banner or key exchange", CHECK_ADDRESS))?,
+                Err(_) => {
+                    Err(broken(Cause::TimedOut, "Connection timed out during banner or key exchange", CHECK_ADDRESS))?
+                }
             };
         if let Some(binding) = handle.agent_session_binding().filter(|_| agent.is_some()) {
             let _ = state.binding.set(binding.clone());
         }
         timeout(config.timeout * AUTH_TIMEOUTS, auth::authenticate(&mut handle, &state, login, config, &files))
             .await
-            .map_err(|_| broken("Connection timed out during authentication", "check ansible_ssh_timeout"))??;
+            .map_err(|_| {
+                broken(Cause::TimedOut, "Connection timed out during authentication", "check ansible_ssh_timeout")
+            })??;
 
         let handle = Arc::new(handle);
         let (alive, dropped) = oneshot::channel();
@@ -142,9 +147,10 @@ impl Connection {
     }
 
     fn gone(&self) -> Error {
-        let cause =
-            if self.silent.load(Relaxed) { "Timeout, server not responding".into() } else { self.state.cause() };
-        Error::new(Kind::NotStarted, cause)
+        match self.silent.load(Relaxed) {
+            true => Error::new(Kind::NotStarted, "Timeout, server not responding").because(Cause::Silent),
+            false => Error::new(Kind::NotStarted, self.state.cause()).because(Cause::Lost),
+        }
     }
 
     /// `None` when the server takes no more sessions on this connection.

@@ -105,7 +105,7 @@ impl russh::client::Handler for Handler {
             DisconnectReason::ReceivedDisconnect(info) => {
                 (format!("Received disconnect: {}", one_line(&info.message)), true)
             }
-            DisconnectReason::Error(Failure::Error(error)) => (error.message, error.kind == Kind::Refused),
+            DisconnectReason::Error(Failure::Error(error)) => (error.to_string(), error.kind == Kind::Refused),
             DisconnectReason::Error(Failure::Needs(what)) => (format!("russh cannot rekey with {what}"), false),
         });
         Ok(())

@@ -11,6 +11,7 @@ use super::{Dialer, Failure, Login, arguments, connect, lock};
 use crate::error::{Error, Result};
 
 const MOST_JUMPS: usize = 16;
+const CHECK_JUMP: &str = "check ProxyJump, and try ssh to it";
 
 type Outcome = std::result::Result<Arc<Connection>, Failure>;
 type Shared = Arc<tokio::sync::Mutex<Slot>>;
@@ -49,10 +50,8 @@ pub fn shared<'a>(
             Failure::Needs(what) => Failure::Needs(format!("{what} for the jump host {name}")),
             Failure::Error(error) => {
                 // Ansible's variables do not reach a jump host, so advice that names them would mislead.
-                let cause = error.message.split("; check ansible_").next().unwrap_or_default();
-                let advice =
-                    if cause.len() < error.message.len() { "; check ProxyJump, and try ssh to it" } else { "" };
-                Error::new(error.kind, format!("jump host {name}: {cause}{advice}")).into()
+                let error = if error.advice.is_some() { error.with_advice(CHECK_JUMP) } else { error };
+                error.at(format!("jump host {name}")).into()
             }
         });
         match &outcome {

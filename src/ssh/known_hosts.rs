@@ -15,7 +15,7 @@ use sha1::Sha1;
 
 use super::config::Config;
 use super::text::{CHECK_HOST_KEY, matches, os_error};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Marker {
@@ -94,10 +94,11 @@ impl KnownHosts {
         let (key, certificate) = (public.key_data(), presented.certificate());
         let refuse = |why: String| {
             let (kind, print) = (key.algorithm(), key.fingerprint(HashAlg::Sha256));
-            Err(Error::refused(format!("Host key verification failed: the {kind} key {print} of {} {why}", self.name)))
+            Error::refused(format!("Host key verification failed: the {kind} key {print} of {} {why}", self.name))
+                .because(Cause::HostKey)
         };
         if key.rsa().is_some_and(|rsa| rsa.key_size() < self.rsa_bits) {
-            return refuse(format!("is shorter than RequiredRSASize ({})", self.rsa_bits));
+            return Err(refuse(format!("is shorter than RequiredRSASize ({})", self.rsa_bits)));
         }
         let mut verdict = self.judge(&self.entries, key, certificate, true);
         if matches!(verdict, Verdict::New(_)) {
@@ -108,19 +109,23 @@ impl KnownHosts {
         match verdict {
             Verdict::Known => Ok(true),
             Verdict::Changed(_) | Verdict::Revoked(_) if lax => Ok(false),
-            Verdict::Revoked(place) => refuse(format!("is revoked in {place}")),
-            Verdict::Changed(place) => refuse(format!(
-                "differs from the one in {place} (REMOTE HOST IDENTIFICATION HAS CHANGED); check ansible_host, \
-                 or remove the old key with ssh-keygen -R '{}' if the change is expected",
-                self.name
-            )),
+            Verdict::Revoked(place) => Err(refuse(format!("is revoked in {place}"))),
+            Verdict::Changed(place) => {
+                let error = refuse(format!("differs from the one in {place} (REMOTE HOST IDENTIFICATION HAS CHANGED)"));
+                Err(error.with_advice(&format!(
+                    "check ansible_host, or remove the old key with ssh-keygen -R '{}' if the change is expected",
+                    self.name
+                )))
+            }
             Verdict::New(_) if lax || self.strictness == "accept-new" => {
                 // As in ssh, a file that cannot be written does not stop the login.
                 let _ = self.record_in.as_deref().map(|file| self.record(file, key));
                 Ok(true)
             }
-            Verdict::New(Some(fault)) => refuse(format!("is not known, and its certificate {fault}; {CHECK_HOST_KEY}")),
-            Verdict::New(None) => refuse(format!("is not known; {CHECK_HOST_KEY}")),
+            Verdict::New(Some(fault)) => {
+                Err(refuse(format!("is not known, and its certificate {fault}")).with_advice(CHECK_HOST_KEY))
+            }
+            Verdict::New(None) => Err(refuse("is not known".into()).with_advice(CHECK_HOST_KEY)),
         }
     }
 

@@ -29,7 +29,7 @@ use std::time::Duration;
 pub use login::{Login, Transport};
 pub use session::Session;
 
-use crate::error::{Error, Kind, Result};
+use crate::error::{Cause, Error, Kind, Result};
 use crate::lock;
 use crate::process::Process;
 use config::Config;
@@ -44,6 +44,8 @@ pub trait Tunnel: Send + Sync {
     fn connect<'a>(&'a self, host: &'a str, port: u16) -> Pin<Box<dyn Future<Output = Result<Process>> + Send + 'a>>;
     /// A `ProxyCommand` that does the same for the system's `ssh`. It holds `%h` and `%p`.
     fn proxy_command(&self) -> String;
+    /// Whether its server has refused to forward a connection, for whoever asked.
+    fn has_forbidden_any(&self) -> bool;
 }
 
 /// Why a login on russh did not happen.
@@ -66,7 +68,9 @@ impl From<russh::Error> for Failure {
             russh::Error::NoCommonAlgo { kind, theirs, .. } => {
                 Self::Needs(text::one_line(&format!("the server's {kind:?} algorithms ({})", theirs.join(","))))
             }
-            russh::Error::NoAuthMethod => Error::refused("the server offers no further method").into(),
+            russh::Error::NoAuthMethod => {
+                Error::refused("the server offers no further method").because(Cause::Credentials).into()
+            }
             error => Error::unreachable(handler::describe(&error)).into(),
         }
     }
@@ -143,8 +147,9 @@ impl Dialer {
             arguments.splice(..0, ["-o".into(), format!("ServerAliveInterval={}", login.keepalive)]);
         }
         match (Master::start(self, login, &config, arguments, through, reason).await, through) {
-            // `ssh` met the refusal in its ProxyCommand. Asking the tunnel itself lets its owner look for another way.
-            (Err(error), Some(tunnel)) if error.message.contains("administratively prohibited") => {
+            // `ssh` may have met a refusal in its ProxyCommand. Asking the tunnel itself tells, and lets its owner
+            // look for another way.
+            (Err(error), Some(tunnel)) if tunnel.has_forbidden_any() => {
                 let asked = tokio::time::timeout(config.timeout, tunnel.connect(config.host(), config.port())).await;
                 Err(asked.ok().and_then(Result::err).unwrap_or(error))
             }

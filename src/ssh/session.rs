@@ -1,12 +1,13 @@
 //! One login, on as many connections as sshd's `MaxSessions` makes necessary.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::connection::Connection;
 use super::system::Master;
 use super::{Dialer, Login, Tunnel, lock};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::process::{Process, Terminal};
 
 #[derive(Clone)]
@@ -48,6 +49,7 @@ pub struct Session {
     further: Mutex<Vec<Link>>,
     /// Held while a further connection is dialled, so that those who wait share it.
     growing: tokio::sync::Mutex<()>,
+    has_forbidden: AtomicBool,
 }
 
 impl Session {
@@ -58,7 +60,8 @@ impl Session {
         first: Link,
         habits: Habits,
     ) -> Self {
-        Self { dialer, login, through, habits, first, further: Default::default(), growing: Default::default() }
+        let (further, growing, has_forbidden) = Default::default();
+        Self { dialer, login, through, habits, first, further, growing, has_forbidden }
     }
 
     /// Runs `command` through the user's shell. The error is `NotStarted` if the connection had already gone.
@@ -90,10 +93,19 @@ impl Session {
 
     /// Opens a TCP connection from the far side. The error is `Refused` if the server forbids forwarding.
     pub async fn connect(&self, host: &str, port: u16) -> Result<Process> {
-        match &self.first {
+        let connected = match &self.first {
             Link::Russh(connection) => connection.connect(host, port).await,
             Link::System(master) => master.connect(host, port).await,
+        };
+        if connected.as_ref().is_err_and(|error| error.cause == Cause::ForwardingForbidden) {
+            self.has_forbidden.store(true, Ordering::Relaxed);
         }
+        connected
+    }
+
+    /// Whether the server has refused to forward a connection.
+    pub fn has_forbidden_any(&self) -> bool {
+        self.has_forbidden.load(Ordering::Relaxed)
     }
 
     pub fn is_closed(&self) -> bool {

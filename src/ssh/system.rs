@@ -15,7 +15,7 @@ use super::config::Config;
 use super::pacing::Door;
 use super::text::{CHECK_ADDRESS, CHECK_CREDENTIALS, CHECK_HOST_KEY, Tail, forwarding_failed, one_line, os_error};
 use super::{Dialer, Login, SSH_FAILED, Tunnel, arguments, connect, lock};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Cause, Error, Kind, Result};
 use crate::local;
 use crate::process::{Driver, Output, Process, Terminal};
 
@@ -23,7 +23,6 @@ use crate::process::{Driver, Output, Process, Terminal};
 const WATCHDOG: &str = r#"exec 3<&0; { read -r _ <&3; kill 0; } >/dev/null 2>&1 & exec "$@" </dev/null 3<&-"#;
 /// The default `MaxSessions`. Where sshd allows fewer, `ssh` logs in again for each process that is refused.
 const SESSIONS: usize = 10;
-/// The status with which `ssh` reports its own failures.
 /// How long a master's end or its log may trail what one of its clients saw.
 const LAG: Duration = Duration::from_millis(250);
 
@@ -75,7 +74,8 @@ impl Master {
             }
         };
         if timeout(config.timeout * (config.attempts() + 4), settled).await.is_err() {
-            return Err(Error::unreachable("Connection timed out while ssh logged in; check ansible_ssh_timeout"));
+            let error = Error::unreachable("Connection timed out while ssh logged in");
+            return Err(error.because(Cause::TimedOut).with_advice("check ansible_ssh_timeout"));
         }
         let status = *master.status.borrow();
         match status {
@@ -118,7 +118,7 @@ impl Master {
         terminal: Option<&Terminal>,
     ) -> Result<(Process, Option<Askpass>)> {
         if self.is_closed() {
-            return Err(Error::new(Kind::NotStarted, self.cause()));
+            return Err(self.gone());
         }
         let mut options = vec!["ControlMaster=no", "EscapeChar=none"];
         if self.shared {
@@ -132,6 +132,10 @@ impl Master {
 
     pub fn is_closed(&self) -> bool {
         self.shared && (self.status.borrow().is_some() || !self.socket.exists())
+    }
+
+    fn gone(&self) -> Error {
+        Error::new(Kind::NotStarted, self.cause()).because(Cause::Lost)
     }
 
     fn cause(&self) -> String {
@@ -164,7 +168,7 @@ impl Master {
             match process.next().await {
                 Output::Stderr(data) => log.push(&data),
                 data @ Output::Stdout(_) => break Some(data),
-                _ if self.has_ended().await => return Err(Error::new(Kind::NotStarted, self.cause())),
+                _ if self.has_ended().await => return Err(self.gone()),
                 _ => {
                     let log = self.cause();
                     let cause = log.rsplit_once("open failed: ").map_or("open failed", |(_, cause)| cause);
@@ -263,15 +267,17 @@ async fn supervise(mut process: Process, log: Arc<Mutex<Tail>>, report: watch::S
     let _ = report.send(Some(status));
 }
 
-/// The error for a master that ended without logging in.
-fn failure(cause: &str, status: i32) -> Error {
-    let (kind, advice) = match cause {
-        _ if matches!(status, 126 | 127) => (Kind::Failed, "check ansible_ssh_executable"),
-        _ if cause.contains("Host key verification failed") => (Kind::Refused, CHECK_HOST_KEY),
-        _ if cause.contains("Permission denied (") => (Kind::Refused, CHECK_CREDENTIALS),
-        _ if cause.contains("Too many authentication failures") => (Kind::Refused, CHECK_CREDENTIALS),
-        _ if cause.contains("Unable to negotiate") => (Kind::Refused, "check ansible_ssh_common_args"),
-        _ => (Kind::Unreachable, CHECK_ADDRESS),
+/// The error for a master that ended without logging in. What `ssh` printed is all that tells why.
+fn failure(printed: &str, status: i32) -> Error {
+    let says = |words| printed.contains(words);
+    let (kind, cause, advice) = match status {
+        126 | 127 => (Kind::Failed, Cause::Other, "check ansible_ssh_executable"),
+        _ if says("Host key verification failed") => (Kind::Refused, Cause::HostKey, CHECK_HOST_KEY),
+        _ if says("Permission denied (") => (Kind::Refused, Cause::Credentials, CHECK_CREDENTIALS),
+        _ if says("Too many authentication failures") => (Kind::Refused, Cause::Credentials, CHECK_CREDENTIALS),
+        _ if says("Unable to negotiate") => (Kind::Refused, Cause::Other, "check ansible_ssh_common_args"),
+        _ if says("timed out") => (Kind::Unreachable, Cause::TimedOut, CHECK_ADDRESS),
+        _ => (Kind::Unreachable, Cause::Other, CHECK_ADDRESS),
     };
-    Error::new(kind, format!("{cause}; {advice}"))
+    Error::new(kind, printed).because(cause).with_advice(advice)
 }

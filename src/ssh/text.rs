@@ -1,6 +1,6 @@
 //! Patterns as ssh_config has them, and messages made of what other programs print.
 
-use crate::error::Error;
+use crate::error::{Cause, Error};
 
 pub const CHECK_ADDRESS: &str = "check ansible_host and ansible_port";
 pub const CHECK_CREDENTIALS: &str = "check ansible_user, ansible_ssh_private_key_file and ansible_password";
@@ -40,8 +40,9 @@ pub fn forwarding_failed(host: &str, port: u16, prohibited: bool, cause: &str) -
     let attempt = format!("connect to host {host} port {port}");
     if prohibited {
         Error::refused(format!("{attempt}: administratively prohibited; check the jump host's AllowTcpForwarding"))
+            .because(Cause::ForwardingForbidden)
     } else {
-        Error::unreachable(format!("{attempt}: {cause}; {CHECK_ADDRESS}"))
+        Error::unreachable(format!("{attempt}: {cause}")).with_advice(CHECK_ADDRESS)
     }
 }
 

@@ -10,7 +10,7 @@ use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
 use super::frame::{self, Decoder, Frame, Kind};
 use super::message::{Exit, Hello, Open, Stale};
 use super::stream::Opening;
-use crate::error::{self, Error, Result};
+use crate::error::{self, Cause, Error, Result};
 use crate::lock;
 use crate::process::{CHUNK, Input, Output, Process};
 
@@ -60,6 +60,12 @@ pub(super) enum Event {
 pub(super) struct Loss {
     pub message: String,
     pub manner: Manner,
+}
+
+impl Loss {
+    pub fn error(&self, kind: error::Kind) -> Error {
+        Error::new(kind, &self.message).because(if self.manner == Manner::Silent { Cause::Silent } else { Cause::Lost })
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -125,7 +131,8 @@ impl Link {
         match greeting.await {
             Ok(hello) => Ok(Arc::new(Self { hello, files: Default::default(), shared, _running: running })),
             Err(_) => {
-                Err(Error::unreachable(lock(&shared.state).loss.take().map(|loss| loss.message).unwrap_or_default()))
+                let loss = lock(&shared.state).loss.take();
+                Err(loss.map_or_else(|| Error::unreachable(""), |loss| loss.error(error::Kind::Unreachable)))
             }
         }
     }
@@ -154,11 +161,11 @@ impl Link {
             answered.await;
             // To dial now would add a second timeout.
             if let Some(loss) = lock(&self.shared.state).loss.as_ref().filter(|loss| loss.manner == Manner::Silent) {
-                return Err(Error::unreachable(&loss.message));
+                return Err(loss.error(error::Kind::Unreachable));
             }
         }
         match &lock(&self.shared.state).loss {
-            Some(loss) => Err(Error::new(error::Kind::NotStarted, &loss.message)),
+            Some(loss) => Err(loss.error(error::Kind::NotStarted)),
             None => Ok(()),
         }
     }
@@ -193,7 +200,7 @@ impl Link {
         let number = {
             let mut state = lock(&self.shared.state);
             if let Some(loss) = &state.loss {
-                return Err(Error::new(error::Kind::NotStarted, &loss.message));
+                return Err(loss.error(error::Kind::NotStarted));
             }
             state.last_stream = state.last_stream.wrapping_add(1);
             let number = state.last_stream;

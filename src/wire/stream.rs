@@ -7,7 +7,7 @@ use tokio::sync::{Semaphore, mpsc, oneshot};
 use super::frame::{self, Kind};
 use super::link::{Event, Link, Manner};
 use super::message::Exit;
-use crate::error::{self, Error, Result};
+use crate::error::{self, Cause, Error, Result};
 use crate::lock;
 use crate::process::{CHUNK, Driver, Input, Output, Process};
 
@@ -47,14 +47,16 @@ impl Opening {
         match self.inbox.recv().await {
             Some(Event::Started) => Ok(None),
             Some(Event::Exit(exit)) if exit.stale.is_some() => {
-                Err(Error::new(error::Kind::NotStarted, format!("{label}: the agent there keeps going stale")))
+                Err(Error::new(error::Kind::NotStarted, "the agent there keeps going stale")
+                    .because(Cause::Stale)
+                    .at(label))
             }
             Some(Event::Exit(exit)) => Ok(Some(exit)),
-            Some(Event::Lost(loss)) if loss.manner == Manner::Orderly => {
-                Err(Error::new(error::Kind::NotStarted, loss.message))
+            Some(Event::Lost(loss)) if loss.manner == Manner::Orderly => Err(loss.error(error::Kind::NotStarted)),
+            Some(Event::Lost(loss)) => Err(loss.error(error::Kind::Unreachable)),
+            Some(Event::Output(..)) | None => {
+                Err(Error::unreachable("the connection closed").because(Cause::Lost).at(label))
             }
-            Some(Event::Lost(loss)) => Err(Error::unreachable(loss.message)),
-            Some(Event::Output(..)) | None => Err(Error::unreachable(format!("{label}: the connection closed"))),
         }
     }
 

@@ -83,13 +83,14 @@ proptest! {
                 prop_assert_eq!(hops.map(|step| step.host.clone()).collect::<Vec<_>>(), hosts);
             }
             Err(error) if is_loop => {
-                let named = error.message.strip_prefix("the route is a loop: ").expect(&error.message);
+                let message = error.to_string();
+                let named = message.strip_prefix("the route is a loop: ").expect(&message);
                 let named: Vec<_> = named.split_once('.').unwrap().0.split(" -> ").collect();
                 prop_assert_eq!(&named[..], &path[..named.len()]);
                 prop_assert!(named[..named.len() - 1].contains(named.last().unwrap()));
             }
             Err(error) => {
-                prop_assert!(error.message.ends_with(&format!("the limit is 16: {}", path.join(" -> "))), "{}", error);
+                prop_assert!(error.to_string().ends_with(&format!("the limit is 16: {}", path.join(" -> "))), "{}", error);
                 // Each host adds its own hop, and at most one become.
                 prop_assert!(hosts.len() * 2 > MAX_HOPS);
             }
@@ -102,7 +103,7 @@ proptest! {
         let rows: Vec<_> = rows.iter().enumerate().map(|(number, row)| format!("h{number}{row}")).collect();
         match Table::new(&rows.join(";")).resolve("h0") {
             Ok(route) => prop_assert!(route.len() <= MAX_HOPS && route.last().is_none_or(|step| step.host == "h0")),
-            Err(error) => prop_assert!(error.message.contains(" of ") || error.message.contains("limit"), "{}", error),
+            Err(error) => prop_assert!(error.to_string().contains(" of ") || error.to_string().contains("limit"), "{}", error),
         }
     }
 }

@@ -6,7 +6,7 @@ use crate::table::{Table, text};
 
 fn check(rows: &[(&str, &str)]) {
     for (inventory, expected) in rows {
-        let found = Table::new(inventory).resolve("t").map_or_else(|error| error.message, |route| text(&route));
+        let found = Table::new(inventory).resolve("t").map_or_else(|error| error.to_string(), |route| text(&route));
         assert_eq!(found, *expected, "{inventory}");
     }
 }
@@ -121,5 +121,5 @@ fn sixteen_hops_are_the_limit() {
         Table::new(&format!("{rows}{hops}")).resolve("1").map(|route| route.len())
     };
     assert_eq!(chain(16), Ok(16));
-    assert!(chain(17).unwrap_err().message.starts_with("the route has 17 hops, and the limit is 16: 1 -> 2 -> "));
+    assert!(chain(17).unwrap_err().to_string().starts_with("the route has 17 hops, and the limit is 16: 1 -> 2 -> "));
 }

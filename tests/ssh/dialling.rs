@@ -3,7 +3,7 @@
 use std::net::{Ipv6Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
-use hopstack::error::Kind;
+use hopstack::error::{Cause, Kind};
 use hopstack::process::{Input, Output};
 use hopstack::ssh::{Login, Transport};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
@@ -39,7 +39,8 @@ async fn a_host_that_is_down_or_silent_is_unreachable() {
     });
     let dials: Vec<_> = logins.map(|(login, cause)| (lab.start_dial(login), cause)).collect();
     for (dial, cause) in dials {
-        expect_error(dial.await.unwrap(), Kind::Unreachable, &[cause, "ansible_port"]);
+        let error = expect_error(dial.await.unwrap(), Kind::Unreachable, &[cause, "ansible_port"]);
+        assert_eq!(error.cause == Cause::TimedOut, cause != "Connection refused", "{error}");
     }
 }
 

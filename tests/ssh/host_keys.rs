@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use hopstack::error::Kind;
+use hopstack::error::{Cause, Kind};
 use hopstack::ssh::{Login, Transport};
 
 use crate::lab::*;
@@ -193,7 +193,8 @@ async fn a_refusal_is_final_on_every_transport() {
     lab.write("known", "");
     for transport in [Transport::Auto, Transport::System] {
         let login = Login { transport, reconnection_retries: 2, ..lab.login(&server) };
-        lab.fails(&login, Kind::Refused, &["Host key verification failed", "log in once with ssh"]).await;
+        let error = lab.fails(&login, Kind::Refused, &["Host key verification failed", "log in once with ssh"]).await;
+        assert_eq!(error.cause, Cause::HostKey);
     }
     server.expect("Connection from", 2).await;
     lab.write("known", &fill(&lab, &server, "* <host>"));

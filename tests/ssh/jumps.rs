@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hopstack::error::{Kind, Result};
+use hopstack::error::{Cause, Kind, Result};
 use hopstack::process::{Output, Process};
 use hopstack::ssh::{Login, Session, Transport, Tunnel};
 
@@ -42,7 +42,7 @@ async fn a_jump_host_has_its_own_options() {
     lab.configure("IdentityFile @/absent");
     let with_key = Login { private_key_file: Some(lab.path("id")), ..login.clone() };
     let error = lab.fails(&with_key, Kind::Refused, &["jump host", "Permission denied", "ProxyJump"]).await;
-    assert!(!error.message.contains("ansible_"), "{error}");
+    assert!(!error.to_string().contains("ansible_"), "{error}");
     lab.configure(&format!("Host bastion\nHostName 127.0.0.1\nPort {}\nBindAddress 127.0.0.1", bastion.port));
     assert!(lab.works(&jumping(&lab, &server, "bastion")).await.contains("BindAddress for the jump host bastion"));
     lab.write("known", "");
@@ -55,7 +55,8 @@ async fn faults_on_the_way_are_named() {
     let lab = Lab::new();
     let (closed, server) = (lab.server("AllowTcpForwarding no").await, lab.server("").await);
     let through = |port: u16| jumping(&lab, &server, &format!("127.0.0.1:{port}"));
-    lab.fails(&through(closed.port), Kind::Refused, &["administratively prohibited"]).await;
+    let error = lab.fails(&through(closed.port), Kind::Refused, &["administratively prohibited"]).await;
+    assert_eq!(error.cause, Cause::ForwardingForbidden);
     lab.fails(&through(1), Kind::Unreachable, &["jump host", "port 1: Connection refused"]).await;
     let absent = Login { port: Some(1), ..through(server.port) };
     lab.fails(&absent, Kind::Unreachable, &["port 1: Connection refused", "ansible_port"]).await;
@@ -138,6 +139,10 @@ impl Tunnel for Front {
     fn proxy_command(&self) -> String {
         self.1.clone()
     }
+
+    fn has_forbidden_any(&self) -> bool {
+        self.0.has_forbidden_any()
+    }
 }
 
 #[tokio::test]
@@ -157,4 +162,16 @@ async fn a_tunnel_replaces_every_other_proxy() {
         assert_eq!(stdout(&session, "echo ok").await, "ok\n");
     }
     bastion.deserted().await;
+}
+
+#[tokio::test]
+async fn a_tunnel_that_forbids_forwarding_says_so_behind_the_system_ssh() {
+    let lab = Lab::new();
+    let (bastion, server) = (lab.server("AllowTcpForwarding no").await, lab.server("").await);
+    let front = Front(lab.dial(&lab.login(&bastion)).await.unwrap(), "false".into());
+    // As the broker does for the ProxyCommand, which then fails.
+    assert!(front.connect("127.0.0.1", server.port).await.is_err());
+    let login = Login { transport: Transport::System, ..lab.login(&server) };
+    let error = expect_error(lab.dialer.dial(&login, Some(Arc::new(front))).await, Kind::Refused, &["prohibited"]);
+    assert_eq!(error.cause, Cause::ForwardingForbidden);
 }

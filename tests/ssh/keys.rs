@@ -1,6 +1,6 @@
 //! Logins with keys, certificates and agents.
 
-use hopstack::error::Kind;
+use hopstack::error::{Cause, Kind};
 use hopstack::process::Output;
 use hopstack::ssh::Login;
 
@@ -102,7 +102,7 @@ async fn certificates_log_in_from_files_and_the_agent() {
         assert_eq!(lab.works(&login).await, "russh");
         let (_both, with_certificate) = lab.agent("both", "user").await;
         lab.sh("mv user-cert.pub elsewhere");
-        lab.fails(&login, Kind::Refused, &["Permission denied"]).await;
+        assert_eq!(lab.fails(&login, Kind::Refused, &["Permission denied"]).await.cause, Cause::Credentials);
         lab.configure("IdentityFile @/user\nCertificateFile @/elsewhere");
         lab.works(&login).await;
         let (_key, with_key) = lab.agent("key", "user").await;

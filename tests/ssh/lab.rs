@@ -223,8 +223,8 @@ pub fn free_port() -> u16 {
 pub fn expect_error<T>(result: Result<T>, kind: Kind, words: &[&str]) -> Error {
     let Err(error) = result else { panic!("expected an error with {words:?}") };
     assert_eq!(error.kind, kind, "{error}");
-    assert!(words.iter().all(|word| error.message.contains(word)), "{words:?} in {error}");
-    assert!(!error.message.contains('\n') && !error.message.contains("canary"), "{error}");
+    assert!(words.iter().all(|word| error.to_string().contains(word)), "{words:?} in {error}");
+    assert!(!error.to_string().contains('\n') && !error.to_string().contains("canary"), "{error}");
     error
 }
 

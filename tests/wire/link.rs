@@ -99,7 +99,7 @@ proptest! {
                         assert!(sent.starts_with(&pieces.concat()));
                         assert!(!matches!(last, Output::Lost(cause) if !cause.starts_with("the hop: ")));
                     }
-                    Err(error) => assert!(!started.contains(&number) && error.message.starts_with("the hop: ")),
+                    Err(error) => assert!(!started.contains(&number) && error.to_string().starts_with("the hop: ")),
                 }
             }
         };
@@ -150,7 +150,7 @@ async fn silence_is_laid_to_the_outermost_hop_that_does_not_answer() {
             let (outer, _relay) = link("outer", None, LONG, awake).await;
             let (inner, _agent) = link("inner", Some(outer.clone()), Duration::from_secs(2), false).await;
             let error = outcome(request(&inner).await).await.unwrap_err();
-            assert_eq!(error.message, format!("{blamed}: no answer for 2 seconds (hopstack_heartbeat_timeout)"));
+            assert_eq!(error.to_string(), format!("{blamed}: no answer for 2 seconds (hopstack_heartbeat_timeout)"));
             assert_eq!(outer.is_lost(), !awake);
         })
     });

@@ -1,0 +1,30 @@
+//! Why a module has to run as an ordinary command.
+
+#[derive(Debug, thiserror::Error)]
+pub enum Fallback {
+    /// The script, or the task's `environment`, is not of a form that a fork can take.
+    #[error("{0}")]
+    Form(&'static str),
+    #[error("{0}")]
+    Archive(String),
+    #[error("{interpreter} is a wrapper, which has to run for each task")]
+    Wrapper { interpreter: String },
+    #[error("{interpreter} did not start as Python 3.8 or later")]
+    NoPython { interpreter: String },
+    /// In the agent's words.
+    #[error("{0}")]
+    Declined(String),
+}
+
+impl Fallback {
+    /// The reason without the interpreter's command or a target's words, which may hold a secret.
+    pub fn summary(&self) -> &'static str {
+        match self {
+            Self::Form(reason) => reason,
+            Self::Archive(_) => "the module's zip file cannot be read",
+            Self::Wrapper { .. } => "the interpreter is a wrapper",
+            Self::NoPython { .. } => "the interpreter did not start as Python 3.8 or later",
+            Self::Declined(_) => "the agent declined the module",
+        }
+    }
+}
