@@ -51,6 +51,7 @@ def serve(
     helper: str,
     dialect: str,
     compile: Callable[[str, bool, bytes], bytes],
+    log: str | PathLike[str] | None,
 ) -> None: ...
 def imports(source: bytes) -> bytes | None: ...
 def compare(

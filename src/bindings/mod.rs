@@ -27,6 +27,7 @@ mod _core {
         helper: String,
         dialect: String,
         compile: Py<PyAny>,
+        log: Option<std::path::PathBuf>,
     ) -> PyResult<()> {
         // The agent meets any error again, and raises it in the module's process.
         let compile = move |file: &File| {
@@ -35,7 +36,7 @@ mod _core {
                 .unwrap_or_default()
         };
         let bytecode = Bytecode::new(dialect, std::sync::Arc::new(compile));
-        Ok(py.detach(|| crate::broker::serve(directory, controller, helper, bytecode))?)
+        Ok(py.detach(|| crate::broker::serve(directory, controller, helper, bytecode, log))?)
     }
 
     #[pyfunction]

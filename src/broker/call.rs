@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use tracing::info;
 
 use super::Broker;
 use super::anew;
@@ -69,9 +70,8 @@ pub async fn run(
     let attempts = async {
         let mut result = attempt.run(scratch).await;
         for _ in 1..ATTEMPTS {
-            if !result.as_ref().is_err_and(|failure| failure.error.kind == Kind::NotStarted) {
-                break;
-            }
+            let Err(Failure { error: error @ Error { kind: Kind::NotStarted, .. }, .. }) = &result else { break };
+            info!(cause = ?error.cause, at = ?error.places, "not started, trying again");
             result = attempt.run(scratch).await;
         }
         result

@@ -5,6 +5,7 @@ mod call;
 pub mod directory;
 mod effects;
 mod fallback;
+pub mod log;
 mod machines;
 mod module;
 pub mod protocol;
@@ -26,6 +27,7 @@ use nix::unistd::Pid;
 use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
+use tracing::info;
 
 use crate::hop::Node;
 use crate::payload::{Archives, Bytecode};
@@ -51,13 +53,22 @@ pub struct Broker {
 }
 
 /// Serves until the process `controller` has ended. Stdin is the listening socket, and stdout the directory's lock.
-pub fn serve(directory: PathBuf, controller: i32, helper: String, bytecode: Bytecode) -> std::io::Result<()> {
+pub fn serve(
+    directory: PathBuf,
+    controller: i32,
+    helper: String,
+    bytecode: Bytecode,
+    log: Option<PathBuf>,
+) -> std::io::Result<()> {
     let listener = std::os::unix::net::UnixListener::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     listener.set_nonblocking(true)?;
     let _lock: OwnedFd = std::io::stdout().as_fd().try_clone_to_owned()?;
     let null = std::fs::File::options().read(true).write(true).open("/dev/null")?;
     nix::unistd::dup2_stdin(&null)?;
     nix::unistd::dup2_stdout(&null)?;
+    // The run goes on without a log. The broker has no terminal, so it is the controller that warns of that.
+    let _ = log.as_deref().map(log::start);
+    info!(pid = std::process::id(), controller, "the broker has started");
 
     #[cfg(target_env = "gnu")]
     keep_freed_buffers();
@@ -94,6 +105,7 @@ pub fn serve(directory: PathBuf, controller: i32, helper: String, bytecode: Byte
     });
     runtime.shutdown_background();
     let _ = std::fs::remove_dir_all(&directory);
+    info!(pid = std::process::id(), "the broker has ended");
     served
 }
 

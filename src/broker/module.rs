@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use tracing::info;
+
 use super::call::{Attempt, Manner};
 use super::effects::{self, Changes};
 use super::fallback::Fallback;
@@ -49,6 +51,7 @@ impl Attempt<'_> {
         speedups: Speedups,
     ) -> Result<(), Failure> {
         if let Some(reason) = self.fork(relay, command, interpreter, assignments, speedups).await? {
+            info!(hop = relay.node.label, reason = reason.summary(), "falling back to a command");
             self.outcome.reason = Some(reason.to_string());
             self.outcome.no_python = matches!(reason, Fallback::NoPython { .. });
             self.command(&relay.node, command, false).await?;

@@ -79,6 +79,22 @@ pub enum Action {
     },
 }
 
+impl Action {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Describe { .. } => "describe",
+            Self::Command { .. } => "command",
+            Self::Module { .. } => "module",
+            Self::Put { .. } => "put",
+            Self::Fetch { .. } => "fetch",
+            Self::Remove { .. } => "remove",
+            Self::Reset => "reset",
+            Self::CommandAt { .. } => "command_at",
+            Self::ConnectFrom { .. } => "connect_from",
+        }
+    }
+}
+
 /// Those of `python/hopstack/_speedups/` that act on the target, and whether each is on.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Speedups {

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
+use tracing::info;
 
 use super::Broker;
 use super::session::Peer;
@@ -30,6 +31,7 @@ impl Drop for Running<'_> {
         self.broker.machines.note_change(&self.node);
         // Ctrl-C reaches stock Ansible's `ssh` and its local tasks. A timeout, or the end of the controller, does not.
         let is_interrupted = self.peer.is_interrupted.load(Ordering::Relaxed);
+        info!(hop = self.node.label, is_interrupted, "the call has left a started task");
         let is_local = self.node.chain().all(|node| !matches!(node.way, Way::Ssh(_)));
         let patience = match (is_interrupted, is_local, self.has_terminal) {
             (true, true, _) => Duration::from_secs(1),

@@ -3,16 +3,17 @@
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use nix::unistd::Pid;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::{Mutex, mpsc};
+use tracing::Instrument;
 
-use super::Broker;
-use super::call;
 use super::scratch::Scratch;
+use super::{Broker, call, log};
 use crate::error::{Error, Result};
 use crate::hop::{Question, Reply, Worker};
 use crate::wire::frame::{self, Decoder, Frame, Kind};
@@ -35,7 +36,10 @@ pub async fn serve(broker: Arc<Broker>, socket: UnixStream) {
         let mut leases = Vec::new();
         while let Ok((request, blob)) = peer.next().await.and_then(|frame| frame.document()) {
             is_busy.store(true, Ordering::Relaxed);
-            let outcome = call::run(&broker, &peer, &mut scratch, &mut leases, request, blob).await;
+            let (span, began) = (log::span(&request), Instant::now());
+            let outcome =
+                call::run(&broker, &peer, &mut scratch, &mut leases, request, blob).instrument(span.clone()).await;
+            span.in_scope(|| log::ended(&outcome, began.elapsed()));
             is_busy.store(false, Ordering::Relaxed);
             peer.send(Kind::Exit, &frame::document(&outcome)).await;
         }

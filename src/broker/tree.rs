@@ -4,6 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
+use tracing::{info, warn};
+
+use crate::error::Error;
 use crate::hop::{Failure, Interpreter, Node, Origin, Way};
 use crate::lock;
 use crate::route::Hop;
@@ -21,6 +24,19 @@ pub enum Edge {
     Interpreter(Interpreter),
     /// A fork of an agent, for the modules that import this package.
     ForkedAgent(&'static str),
+}
+
+impl Edge {
+    /// For the log. An origin and an interpreter hold variables, and an interpreter a command.
+    fn name(&self) -> String {
+        match self {
+            Self::Origin(_) => "origin".into(),
+            Self::Hop(hop) => hop.to_string(),
+            Self::Relay => "relay".into(),
+            Self::Interpreter(_) => "interpreter".into(),
+            Self::ForkedAgent(package) => format!("agent with {package}"),
+        }
+    }
 }
 
 /// A node and all that was reached through it. Retiring a place only takes it out of the tree:
@@ -53,6 +69,12 @@ struct Slot {
     idle_timeout: Mutex<Duration>,
 }
 
+impl Slot {
+    fn evict(&self, reason: &'static str) -> Option<Arc<Place>> {
+        lock(&self.place).take().inspect(|place| info!(hop = place.node.label, node = place.node.id, reason, "evicted"))
+    }
+}
+
 /// Keeps a place from being evicted.
 pub struct Lease(Arc<Slot>);
 
@@ -81,7 +103,8 @@ impl Resident {
     pub fn evict_if(&self, matches: impl Fn(&Node) -> bool) -> Option<Arc<Place>> {
         // The tree and this function hold one reference each.
         let slot = self.0.upgrade().filter(|slot| Arc::strong_count(slot) == 2)?;
-        lock(&slot.place).take_if(|place| matches(&place.node))
+        let place = lock(&slot.place).clone()?;
+        if matches(&place.node) { slot.evict("it is in a task's way") } else { None }
     }
 }
 
@@ -133,11 +156,19 @@ impl Place {
             return Ok(place);
         }
         if let Some((_, failure)) = last_failure.as_ref().filter(|(when, _)| *when > arrived) {
+            info!(from = self.node.label, to = edge.name(), "the dial that it waited for has failed");
             return Err(failure.clone());
         }
         lock(&slot.place).take();
-        let place =
-            Place::new(dial.await.inspect_err(|failure| *last_failure = Some((Instant::now(), failure.clone())))?);
+        let began = Instant::now();
+        info!(from = self.node.label, to = edge.name(), "dialling");
+        let node = dial.await.inspect_err(|failure| {
+            let Error { cause, places, .. } = &failure.error;
+            warn!(from = self.node.label, to = edge.name(), ?cause, at = ?places, elapsed = ?began.elapsed(), "dial failed");
+            *last_failure = Some((Instant::now(), failure.clone()));
+        })?;
+        info!(hop = node.label, node = node.id, elapsed = ?began.elapsed(), "dialled");
+        let place = Place::new(node);
         *lock(&slot.place) = Some(place.clone());
         Ok(place)
     }
@@ -152,7 +183,11 @@ impl Place {
     }
 
     pub fn retire(&self, matches: impl Fn(&Edge) -> bool) {
-        lock(&self.children).retain(|edge, _| !matches(edge));
+        for (_, slot) in lock(&self.children).extract_if(|edge, _| matches(edge)) {
+            if let Some(place) = &*lock(&slot.place) {
+                info!(hop = place.node.label, node = place.node.id, reason = "a reset", "retired");
+            }
+        }
     }
 
     /// Ends its agent and those beneath it, the innermost first, and waits until they have gone.
@@ -166,8 +201,10 @@ impl Place {
     }
 
     pub fn evict_idle(&self) {
-        lock(&self.children)
-            .retain(|_, slot| Arc::strong_count(slot) > 1 || lock(&slot.used).elapsed() < *lock(&slot.idle_timeout));
+        let has_expired = |slot: &Slot| lock(&slot.used).elapsed() >= *lock(&slot.idle_timeout);
+        for (_, slot) in lock(&self.children).extract_if(|_, slot| Arc::strong_count(slot) == 1 && has_expired(slot)) {
+            slot.evict("it is idle");
+        }
         self.places().iter().for_each(|place| place.evict_idle());
     }
 
@@ -182,7 +219,9 @@ impl Place {
             children.iter().filter(|(edge, slot)| is_idle(edge, slot)).map(|(_, slot)| *lock(&slot.used)).collect();
         used.sort_by_key(|used| std::cmp::Reverse(*used));
         if let Some(too_old) = used.get(KEPT) {
-            children.retain(|edge, slot| !is_idle(edge, slot) || *lock(&slot.used) > *too_old);
+            for (_, slot) in children.extract_if(|edge, slot| is_idle(edge, slot) && *lock(&slot.used) <= *too_old) {
+                slot.evict("there are too many interpreters");
+            }
         }
     }
 
@@ -194,7 +233,7 @@ impl Place {
         // The tree and this list hold one reference each.
         slots.retain(|slot| Arc::strong_count(slot) == 2);
         slots.sort_by_key(|slot| *lock(&slot.used));
-        slots.iter().take(excess).for_each(|slot| drop(lock(&slot.place).take()));
+        slots.iter().take(excess).for_each(|slot| drop(slot.evict("there are too many logins")));
     }
 
     fn logins(&self, found: &mut Vec<Arc<Slot>>) {

@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
+use tracing::info;
+
 use super::Broker;
 use super::tree::{Edge, Leases, Place};
 use crate::error::{Cause, Error, Kind};
@@ -78,7 +80,7 @@ impl Walk<'_> {
     async fn verify(&self, hop: &Node, relay: &Place) -> Result<(), Failure> {
         let (Some(link), Some(own)) = (relay.node.link(), relay.node.login.get()) else { return Ok(()) };
         let mut verified = relay.verified.lock().await;
-        if relay.node.retired.load(Ordering::Relaxed) {
+        if relay.node.is_retired() {
             return Err(stale(&relay.node));
         }
         // What has changed since the request came is another host's doing, which it might as well have preceded.
@@ -90,12 +92,16 @@ impl Walk<'_> {
         let began = Instant::now();
         match hop::describe_anew(hop, self.caller).await {
             Ok(new) if new.is_some() && new == *own => {
+                info!(hop = hop.label, node = relay.node.id, elapsed = ?began.elapsed(), "reused: a new login is the same");
                 *verified = began;
                 Ok(())
             }
-            Ok(_) => Err(stale(if is_kept(hop) { &relay.node } else { hop })),
+            Ok(_) => {
+                info!(hop = hop.label, node = relay.node.id, elapsed = ?began.elapsed(), "stale: a new login differs");
+                Err(stale(if is_kept(hop) { &relay.node } else { hop }))
+            }
             Err(failure) => {
-                relay.node.retired.store(true, Ordering::Relaxed);
+                relay.node.retire("a new login failed");
                 Err(failure)
             }
         }
@@ -130,12 +136,12 @@ impl Walk<'_> {
         match place.node.link() {
             Some(link) if is_outdated && !link.hello.is_watched => return Err(stale(&place.node)),
             // It may be there for the next task.
-            None if libraries.is_empty() => place.node.retired.store(true, Ordering::Relaxed),
+            None if libraries.is_empty() => place.node.retire("the interpreter gave no agent"),
             // Python has been installed since the search for a relay.
             Some(link)
                 if matches!(relay.node.way, Way::Shell) && link.hello.executable.starts_with("/usr/bin/python3") =>
             {
-                relay.node.retired.store(true, Ordering::Relaxed);
+                relay.node.retire("Python has been installed");
             }
             _ => {}
         }
@@ -185,7 +191,7 @@ impl Walk<'_> {
                 Err(error) => {
                     // The bastion may be the one that does not answer, so the next task logs in there anew.
                     if forwards && error.cause == Cause::TimedOut && !from.leads_to(Link::is_answering) {
-                        from.node.retired.store(true, Ordering::Relaxed);
+                        from.node.retire("a login behind it timed out");
                     }
                     Err(error.at(step).into())
                 }
@@ -202,7 +208,7 @@ fn is_kept(hop: &Node) -> bool {
 
 /// Retires the node, so that the next attempt dials another.
 fn stale(node: &Node) -> Failure {
-    node.retired.store(true, Ordering::Relaxed);
+    node.retire("it is stale");
     Error::new(Kind::NotStarted, "the login keeps going stale").because(Cause::Stale).at(&node.label).into()
 }
 

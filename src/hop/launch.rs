@@ -243,7 +243,7 @@ fn inherit(command: &mut tokio::process::Command, origin: &Origin) {
 /// A connection that has stopped answering is given up, so that the next task dials again.
 pub(super) fn silent(node: &Node, caller: &Caller<'_>) -> Error {
     if matches!(node.way, Way::Ssh(_)) {
-        node.retired.store(true, Ordering::Relaxed);
+        node.retire("it does not answer");
     }
     Error::unreachable(format!("no answer for {} seconds (hopstack_heartbeat_timeout)", caller.patience.as_secs()))
         .because(Cause::Silent)

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
+use tracing::info;
 
 use super::login::Description;
 use crate::route::Step;
@@ -21,7 +22,7 @@ pub struct Node {
     pub uid: Option<u32>,
     /// When dialling began. The node has seen every change to the machine from before then.
     pub born: Instant,
-    pub retired: AtomicBool,
+    retired: AtomicBool,
     /// For a relay, what its login gave it.
     pub login: OnceLock<Description>,
     /// Lives at least as long as this node.
@@ -92,9 +93,20 @@ impl Node {
         }
     }
 
+    /// Keeps new requests from it. Those that are running finish there.
+    pub fn retire(&self, reason: &'static str) {
+        if !self.retired.swap(true, Ordering::Relaxed) {
+            info!(hop = self.label, node = self.id, reason, "retired");
+        }
+    }
+
+    pub fn is_retired(&self) -> bool {
+        self.retired.load(Ordering::Relaxed)
+    }
+
     /// Whether new requests may use it. An agent that has found itself stale is usable up to `tolerated`.
     pub fn is_usable(&self, tolerated: Option<Stale>) -> bool {
-        !self.retired.load(Ordering::Relaxed)
+        !self.is_retired()
             && match &self.way {
                 Way::Ssh(session) => !session.is_closed(),
                 Way::Agent(link) => !link.is_lost() && link.stale() <= tolerated,

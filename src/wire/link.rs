@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use bytes::{Bytes, BytesMut};
 use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
+use tracing::info;
 
 use super::frame::{self, Decoder, Frame, Kind};
 use super::message::{Exit, Hello, Open, Stale};
@@ -68,7 +69,7 @@ impl Loss {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Manner {
     /// The agent ended by itself and all that it wrote has arrived, so what it did not acknowledge did not start.
     Orderly,
@@ -339,6 +340,9 @@ impl Shared {
             }
             (Kind::Exit, Some(entry)) => {
                 let exit: Exit = frame.document()?.0;
+                if let Some(what) = exit.stale {
+                    info!(hop = self.peer.label, ?what, "stale: the agent's fingerprint has changed");
+                }
                 state.stale = state.stale.max(exit.stale);
                 let _ = entry.events.send(Event::Exit(exit));
                 state.streams.remove(&frame.stream);
@@ -394,7 +398,10 @@ impl Shared {
         for (_, entry) in state.streams.drain() {
             let _ = entry.events.send(Event::Lost(loss.clone()));
         }
-        state.loss.get_or_insert(loss);
+        if state.loss.is_none() {
+            info!(hop = self.peer.label, manner = ?loss.manner, status = state.exit_status, "lost the agent");
+            state.loss = Some(loss);
+        }
         self.answered.notify_waiters();
     }
 }
