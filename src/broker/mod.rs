@@ -11,9 +11,9 @@ mod module;
 pub mod protocol;
 mod running;
 mod scratch;
-mod session;
+pub mod session;
 mod transfer;
-mod tree;
+pub mod tree;
 mod walk;
 
 use std::os::fd::{AsFd, OwnedFd};
@@ -26,6 +26,7 @@ use nix::sys::stat::{Mode, umask};
 use nix::unistd::Pid;
 use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tracing::info;
 
@@ -52,6 +53,36 @@ pub struct Broker {
     umask: u32,
 }
 
+impl Broker {
+    /// Routes start at `controller`. The channel closes once the broker is dropped, and reads for no task any more.
+    pub fn new(
+        controller: Arc<Node>,
+        process: Pid,
+        directory: PathBuf,
+        helper: String,
+        bytecode: Bytecode,
+    ) -> std::io::Result<(Self, mpsc::Receiver<()>)> {
+        let mask = umask(Mode::empty());
+        umask(mask);
+        let descriptors = getrlimit(Resource::RLIMIT_NOFILE)?.0 as usize;
+        let (lingering, lingered) = mpsc::channel(1);
+        let broker = Self {
+            controller: Place::new(controller),
+            process,
+            machines: Default::default(),
+            lingering,
+            dialer: Dialer::new(directory),
+            archives: Archives::default(),
+            bytecode,
+            helper,
+            // A hop holds up to four descriptors, and workers and dials need their share.
+            max_logins: (descriptors / 6).clamp(8, 512),
+            umask: mask.bits() as _,
+        };
+        Ok((broker, lingered))
+    }
+}
+
 /// Serves until the process `controller` has ended. Stdin is the listening socket, and stdout the directory's lock.
 pub fn serve(
     directory: PathBuf,
@@ -72,28 +103,13 @@ pub fn serve(
 
     #[cfg(target_env = "gnu")]
     keep_freed_buffers();
-    let mask = umask(Mode::empty());
-    umask(mask);
-    let descriptors = getrlimit(Resource::RLIMIT_NOFILE)?.0 as usize;
+    let process = Pid::from_raw(controller);
+    let (broker, mut lingered) = Broker::new(Node::controller(None), process, directory.clone(), helper, bytecode)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
-    let (lingering, mut lingered) = tokio::sync::mpsc::channel(1);
     let served = runtime.block_on(async {
-        let broker = Broker {
-            controller: Place::new(Node::controller(None)),
-            process: Pid::from_raw(controller),
-            machines: Default::default(),
-            lingering,
-            dialer: Dialer::new(directory.clone()),
-            archives: Archives::default(),
-            bytecode,
-            helper,
-            // A hop holds up to four descriptors, and workers and dials need their share.
-            max_logins: (descriptors / 6).clamp(8, 512),
-            umask: mask.bits() as _,
-        };
         let own = directory.clone();
         tokio::task::spawn_blocking(move || directory::sweep(&own));
-        accept(Arc::new(broker), UnixListener::from_std(listener)?, Pid::from_raw(controller)).await
+        accept(Arc::new(broker), UnixListener::from_std(listener)?, process).await
     });
     runtime.block_on(async {
         lingered.recv().await;
