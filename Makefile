@@ -1,8 +1,10 @@
+# make check          lint, and run the tests that need neither root nor the lab
 # make test           set up, build the wheel, lint, and run every test but the slow ones
 # make test-all       the same, with the slow ones
 # make develop        build the extension in place and point the venvs at python/, for the quick loop
 # make demo           run the site playbook on the lab
 # make bench          time the workloads beside stock Ansible, Mitogen and the last release
+# make bench-ablation turn each speed-up off in turn, and measure the CPU time that it saves
 # make bench-compare  run `hopstack compare --apply` on kolla-ansible and DebOps
 # make bench-ironic   time openstacksdk calls to a real Ironic beside stock Ansible
 # make bench-resolve  time the route resolver in a small and a large inventory
@@ -10,6 +12,7 @@
 # make fuzz           fuzz the decoders for a minute
 # make scale          run the largest sizes that the docs state, and check their bounds
 # make conformance    run ansible-core's integration tests under stock ssh and under hopstack
+# make record CORE=X  test a new release of ansible-core, and record its functions as checked
 #
 # ARGS goes to pytest, the benchmark or the conformance run. HOPSTACK_WORK moves the venvs and downloads.
 
@@ -27,7 +30,7 @@ APT := build-essential debootstrap iproute2 lxc nftables openssh-client openssh-
 
 # Mitogen is for the benchmark. ansible-core's integration tests want passlib, and that very pexpect.
 PIP := mitogen passlib pexpect==4.8.0 python-memcached redis
-PIP_2.19 := 'maturin>=1.9.4,<2' mypy pytest pytest-xdist ruff types-PyYAML ansible-runner 'ara[server]'
+PIP_2.19 := 'maturin>=1.9.4,<2' import-linter mypy pytest pytest-xdist ruff types-PyYAML ansible-runner 'ara[server]'
 
 # The benchmark installs these when it first needs them. RELEASE is the commit of hopstack's last release.
 RELEASE := 689a081
@@ -36,25 +39,32 @@ DEBOPS := 3.3.2
 # What kolla-ansible's plugins import. All are pure Python, and so serve every venv.
 KOLLA_PIP := jmespath==1.0.1 netaddr==1.3.0 oslo.config==10.0.0 pbr==7.0.1
 
-PYTHON ?= python3
-PYTHON312 ?= $(shell for python in python3.12 python3.13 python3.14 python3 \
-	$$(pyenv root 2>/dev/null)/versions/3.1[2-4]*/bin/python3; do \
-	$$python -c 'import sys; assert sys.version_info >= (3, 12); print(sys.executable)' 2>/dev/null && break; done)
-PYTHON_2.18 = $(PYTHON)
-PYTHON_2.19 = $(PYTHON)
-PYTHON_2.20 = $(or $(PYTHON312),$(error ansible-core 2.20 and later need Python 3.12. Install it, for example with \
-	`pyenv install 3.12` or `uv python install 3.12`, and put it on PATH or name it with PYTHON312=PATH))
-PYTHON_2.21 = $(PYTHON_2.20)
-series = $(if $(filter $1,$(PINNED_CORES)),$(basename $1),$1)
+# The oldest Python that a release of ansible-core runs on.
+python = $$(tools/python $(if $(filter 2.18% 2.19%,$1),3.11,$(if $(filter 2.20% 2.21%,$1),3.12,3.13)))
+# A series means its newest release.
+requirement = 'ansible-core==$1$(if $(word 3,$(subst ., ,$1)),,.*)'
 
+# All but `ssh`, which needs sshd.
+QUICK_RUST := broker client compare hop route wire
 # Cargo's profile. `dev` builds in half the time, and checks for overflow.
 PROFILE := release
-test develop: PROFILE := dev
+check test develop record: PROFILE := dev
 # As maturin sets them, so that the wheel, clippy and the tests share what is built.
 CARGO := PYO3_BUILD_EXTENSION_MODULE=1 PYO3_PYTHON=$(BIN)/python cargo
 
-.PHONY: test test-all lint develop demo bench fuzz scale conformance setup system lab-base wheel install
+.PHONY: check record extension test test-all lint develop demo bench fuzz scale conformance setup system lab-base wheel install
 .SECONDARY:
+
+check: extension $(CORES:%=link-%)
+	$(MAKE) -j2 lint quick-tests
+
+.PHONY: quick-tests
+quick-tests:
+	$(CARGO) test -q --locked --features bindings --lib $(QUICK_RUST:%=--test %)
+	$(BIN)/pytest -q -n 2 -m 'not slow' tests/unit tests/compat $(ARGS)
+
+record: extension lab-base $(WORK)/collections/.ready link-2.19 link-$(or $(CORE),no-CORE-is-given)
+	$(WORK)/venv-$(CORE)/bin/python -m tools.record $(BIN)/pytest -n 2 $(ARGS)
 
 test: MARKS := not slow
 test test-all:
@@ -70,14 +80,15 @@ lint: $(WORK)/venv-2.19/.ready
 	$(CARGO) clippy --locked --all-targets --all-features -- -D warnings
 	$(BIN)/ruff check . tests/lab/delay
 	$(BIN)/ruff format --check . tests/lab/delay
+	PYTHONPATH=python $(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml hopstack._core
 
 demo: install-2.19
 	$(BIN)/python -m benches.demo $(ARGS)
 
-bench: install-2.19 install-2.21 $(WORK)/collections/.ready
-	$(BIN)/python -m benches.bench $(ARGS)
+bench bench-ablation: install-2.19 install-2.21 $(WORK)/collections/.ready
+	$(BIN)/python -m benches.$(@:bench-%=%) $(ARGS)
 
 bench-%: install-2.19 $(WORK)/collections/.ready
 	$(BIN)/python -m benches.$* $(ARGS)
@@ -105,8 +116,8 @@ system:
 	else apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $$missing; fi
 
 $(WORK)/venv-%/.ready: Makefile | system
-	test -x $(@D)/bin/pip || $(PYTHON_$(call series,$*)) -m venv $(@D)
-	$(@D)/bin/pip install -q 'ansible-core==$*$(if $(filter $*,$(PINNED_CORES)),,.*)' $(PIP) $(PIP_$*)
+	test -x $(@D)/bin/pip || $(call python,$*) -m venv $(@D)
+	$(@D)/bin/pip install -q $(call requirement,$*) $(PIP) $(PIP_$*)
 	touch $@
 
 # Unpacking the few that are needed takes seconds; installing the whole package takes a minute.
@@ -156,8 +167,10 @@ install-%: wheel $(WORK)/venv-%/.ready
 	rm -f $(WORK)/venv-$*/lib/*/site-packages/hopstack-develop.pth
 	$(WORK)/venv-$*/bin/pip install -q --no-deps --force-reinstall $(WORK)/wheel/*.whl
 
-develop: export CARGO_INCREMENTAL := 1
-develop: setup wheel $(ALL_CORES:%=link-%)
+develop: setup extension $(ALL_CORES:%=link-%)
+
+extension: export CARGO_INCREMENTAL := 1
+extension: wheel
 	$(BIN)/python -m zipfile -e $(WORK)/wheel/*.whl $(WORK)/wheel/unpacked
 	install $(WORK)/wheel/unpacked/hopstack/_core*.so python/hopstack/
 

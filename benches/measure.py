@@ -36,6 +36,7 @@ class Sample:
     changed: int = 0
     calls: int = 0
     fast_calls: int = 0
+    round_trips: int = 0
 
 
 def measure(lab: Lab, job: Job, fallbacks: Sequence[str] = (), modules: bool = True) -> Sample:
@@ -55,7 +56,8 @@ def measure(lab: Lab, job: Job, fallbacks: Sequence[str] = (), modules: bool = T
         cpu = cpu_seconds(cgroup)
     result.check(fallbacks=fallbacks, modules=modules)
     changed = sum(map(int, re.findall(r" changed=(\d+) ", result.output)))
-    return Sample(wall, cpu, peak.megabytes, changed, len(result.modules), sum(call.fast for call in result.modules))
+    fast, trips = sum(call.fast for call in result.modules), sum(call.round_trips for call in result.calls)
+    return Sample(wall, cpu, peak.megabytes, changed, len(result.modules), fast, trips)
 
 
 def hang_up(lab: Lab) -> None:

@@ -1,17 +1,11 @@
-"""Fixtures of the end-to-end tests. LAB_KEEP=1 reuses a lab that is up, and leaves it up."""
-
-import os
-import shutil
-from contextlib import closing
+"""Which tests run. `unit/` and `compat/` need neither root nor the lab, and `e2e/` needs both."""
 
 import pytest
-from harness import Lab, Player
-from harness.faults import kill, sleepers
-from harness.programs import Programs
+from harness.paths import STAND_IN, series
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: runs in `make test-all` only")
+def pytest_addoption(parser):
+    parser.addoption("--speedups", help="run the tests that bear on these speed-ups, which commas separate")
 
 
 def pytest_generate_tests(metafunc):
@@ -21,45 +15,15 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("mode", ["hopstack", pytest.param("transport", marks=marks)])
 
 
-@pytest.fixture(scope="session")
-def lab():
-    if os.geteuid():
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("the lab needs root")
-    lab, keep = Lab(), os.environ.get("LAB_KEEP") == "1"
-    try:
-        if not (keep and lab.is_up()):
-            lab.up(2, 3)
-        yield lab
-    finally:
-        if not keep:
-            lab.down()
+def pytest_collection_modifyitems(config, items):
+    """A test bears on the speed-ups that its mark names, or on all. A stand-in venv runs those of its own series."""
 
+    def is_wanted(item):
+        marks = list(item.iter_markers("bears_on"))
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        bears = any(not mark.args or not names.isdisjoint(mark.args) for mark in marks)
+        return bears and (not STAND_IN or parameters.get("core") == series(STAND_IN))
 
-@pytest.fixture
-def player(lab):
-    """Every test that plays is also a test that nothing is left behind."""
-    with closing(Player(lab)) as player:
-        yield player
-        player.stop()
-        # A task outlasts its run.
-        kill(pid for seconds in range(6001, 6006) for pid in sleepers(lab, seconds))
-        try:
-            lab.wait_until_clean(30)
-        finally:
-            for path in lab.temporary_files():
-                shutil.rmtree(path, ignore_errors=True)
-
-
-@pytest.fixture
-def programs(lab, tmp_path):
-    return Programs(lab, tmp_path)
-
-
-@pytest.fixture
-def play(player):
-    return player.play
-
-
-@pytest.fixture
-def start(player):
-    return player.start
+    if config.option.speedups:
+        names = set(config.option.speedups.split(","))
+        items[:] = filter(is_wanted, items)

@@ -1,12 +1,16 @@
 """The entry point of hopstack's own processes on the controller. It runs as a script, without site-packages.
 
-hopstack-broker DIRECTORY PID HELPER PACKAGES ROOT            serve until that process ends
+hopstack-broker DIRECTORY PID HELPER PACKAGES ROOT LOG        serve until that process ends
 hopstack-helper DIRECTORY connect NODE HOST PORT              a ProxyCommand
 hopstack-helper DIRECTORY rsh NODE [-l USER] HOST WORDS...    rsync's remote shell
 """
 
 import os
 import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from hopstack._protocol import Action
 
 LIMITS = {"heartbeat_timeout": None, "idle_timeout": 300, "max_output": 2048}
 
@@ -24,12 +28,14 @@ def main(role: str, directory: str, *arguments: str) -> int:
         os.closerange(3, os.sysconf("SC_OPEN_MAX"))
         from hopstack._bytecode import DIALECT, compiled
 
-        controller, helper, packages, root = arguments
-        _core.serve(directory, int(controller), helper, DIALECT, lambda *file: compiled(packages, root, *file))
+        controller, helper, packages, root, log = arguments
+        _core.serve(
+            directory, int(controller), helper, DIALECT, lambda *file: compiled(packages, root, *file), log or None
+        )
         return 0
 
     verb, node, *words = arguments
-    action: dict[str, object]
+    action: Action
     if verb == "connect":
         action = {"connect_from": {"node": int(node), "host": words[0], "port": int(words[1])}}
     else:
@@ -48,6 +54,9 @@ class _NoBecome:
         from hopstack import _core
 
         raise _core.Failed("rsync with become needs Python on the target")
+
+    def notice(self, text: str) -> None:
+        print(f"hopstack: {text}", file=sys.stderr)
 
 
 if __name__ == "__main__":

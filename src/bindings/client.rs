@@ -24,15 +24,13 @@ struct Request {
     limits: Limits,
     #[serde(default)]
     steps: Vec<FileStep>,
-    #[serde(default)]
-    abridged: bool,
     /// The host's name, and the task's own become.
     #[serde(default)]
     escalation: Option<(String, Escalation)>,
 }
 
 fn call(route: Option<&Route>, request: &Bound<'_, PyAny>) -> PyResult<Call> {
-    let Request { action, limits, steps, abridged, escalation } = depythonize(request)?;
+    let Request { action, limits, steps, escalation } = depythonize(request)?;
     let escalation = escalation.map(|(host, escalation)| Step {
         hop: Hop::Become(escalation),
         host,
@@ -48,7 +46,6 @@ fn call(route: Option<&Route>, request: &Bound<'_, PyAny>) -> PyResult<Call> {
         escalation,
         steps,
         action,
-        abridged,
         limits,
     })
 }

@@ -17,7 +17,6 @@ use super::tree::{Lease, Leases, Place};
 use super::walk::{self, Walk};
 use crate::error::{Cause, Error, Kind, Result};
 use crate::hop::{self, Caller, Failure, Node, Way};
-use crate::payload;
 use crate::process::{Input, Output, Process};
 use crate::route::Refused;
 use crate::wire::message::Command;
@@ -199,10 +198,6 @@ impl Attempt<'_> {
         stream: bool,
     ) -> std::result::Result<(), Failure> {
         self.walk.broker.machines.vacate(node).await;
-        if self.call.abridged {
-            let unreadable = |error| Error::failed(format!("cannot read the module from Ansible's cache: {error}"));
-            self.input = payload::restore(self.input.clone()).map_err(unreadable)?;
-        }
         let size = (!stream).then_some(self.input.len() as u64);
         let process = hop::launch(node, command, size, self.walk.caller).await?;
         let started = Instant::now();

@@ -71,9 +71,6 @@ impl Attempt<'_> {
         let script = self.input.clone();
         let archives = &self.walk.broker.archives;
         let parsed = Wrapper::parse(&script).map_err(Fallback::Form).and_then(|wrapper| {
-            if wrapper.archive.starts_with(b"@") && !self.call.abridged {
-                return Err(Fallback::Form("the module's zip file is not in base64"));
-            }
             let environment = environment(assignments)
                 .ok_or(Fallback::Form("`environment` has a name that only a shell can make sense of"))?;
             Ok((archives.get(&wrapper.name, wrapper.archive).map_err(Fallback::Archive)?, wrapper, environment))

@@ -20,8 +20,6 @@ pub struct Call {
     pub escalation: Option<Step>,
     pub steps: Vec<FileStep>,
     pub action: Action,
-    /// The input is a module's script, whose archive may be a reference to a file.
-    pub abridged: bool,
     pub limits: Limits,
 }
 

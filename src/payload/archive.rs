@@ -9,7 +9,6 @@ use bytes::Bytes;
 use memchr::memmem;
 use sha2::{Digest, Sha256};
 
-use super::reference;
 use crate::lock;
 
 #[derive(Clone)]
@@ -68,7 +67,7 @@ type Unpacked = HashMap<(String, bool, Bytes), (File, bool)>;
 
 impl Archive {
     fn read(encoded: &[u8], unpacked: &mut Unpacked) -> Result<Self, Box<dyn std::error::Error>> {
-        let mut zip = zip::ZipArchive::new(Cursor::new(BASE64_STANDARD.decode(reference::follow(encoded)?)?))?;
+        let mut zip = zip::ZipArchive::new(Cursor::new(BASE64_STANDARD.decode(encoded)?))?;
         let (mut files, mut on_disk) = (Vec::new(), false);
         for index in 0..zip.len() {
             let mut stored = Vec::new();

@@ -4,12 +4,10 @@ mod archive;
 mod bytecode;
 mod delivery;
 mod imports;
-mod reference;
 mod wrapper;
 
 pub use archive::{Archive, Archives, File};
 pub use bytecode::Bytecode;
 pub use delivery::deliver;
 pub use imports::imports;
-pub use reference::restore;
 pub use wrapper::Wrapper;

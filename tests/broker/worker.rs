@@ -24,7 +24,7 @@ pub async fn broker() -> (Arc<Broker>, Agent) {
 
 pub fn call(route: &[Step], action: Action) -> Call {
     let limits = Limits { heartbeat_timeout: None, idle_timeout: 60, max_output: 1 };
-    Call { route: route.into(), origin: None, escalation: None, steps: Vec::new(), action, abridged: false, limits }
+    Call { route: route.into(), origin: None, escalation: None, steps: Vec::new(), action, limits }
 }
 
 pub fn command(text: &str) -> Action {

@@ -1,6 +1,7 @@
 """Where the checkout and the Makefile's venvs are."""
 
 import os
+import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -8,10 +9,23 @@ CASES = ROOT / "tests/cases"
 WORK = Path(os.environ.get("HOPSTACK_WORK") or ROOT / ".work").resolve()
 CORES = ("2.18", "2.19", "2.20", "2.21")
 PINNED_CORES = ("2.18.0", "2.18.6", "2.19.0")
+# The venv that `make record` has the tests run on, whichever they ask for.
+STAND_IN = os.environ.get("HOPSTACK_TEST_VENV")
+
+
+def series(directory: str) -> str:
+    """The one of CORES that is nearest to a venv's ansible-core."""
+    [installed] = Path(directory).glob("lib/*/site-packages/ansible_core-*.dist-info")
+    return min(".".join(installed.name.partition("-")[2].split(".")[:2]), CORES[-1])
+
+
+def python(version: str) -> str:
+    """It is installed if the machine lacks it."""
+    return subprocess.check_output([ROOT / "tools/python", version], text=True).strip()
 
 
 def venv(core: str) -> Path:
-    path = WORK / f"venv-{core}"
+    path = Path(STAND_IN or WORK / f"venv-{core}")
     if not path.is_dir():
         raise FileNotFoundError(f"{path} is missing: run `make develop`")
     return path

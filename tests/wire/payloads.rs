@@ -3,7 +3,7 @@
 use std::io::{Cursor, Write};
 
 use base64::prelude::*;
-use hopstack::payload::{Archives, Wrapper, imports, restore};
+use hopstack::payload::{Archives, Wrapper, imports};
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 
@@ -46,19 +46,6 @@ fn an_import_in_a_match_is_left_to_the_parser() {
     assert_eq!(imports(format!("{start}   import e").as_bytes()), None);
     assert_eq!(imports(format!("{start} if f:\n   import e").as_bytes()).unwrap(), b"if 1: import e\n");
     assert_eq!(imports(b"match = 1\nif match:\n import a").unwrap(), b"if 1: import a\n");
-}
-
-#[test]
-fn a_reference_to_an_archive_is_followed() {
-    let mut file = tempfile::NamedTempFile::new().unwrap();
-    file.write_all(b"..UEsF..").unwrap();
-    let path = BASE64_STANDARD.encode(file.path().as_os_str().as_encoded_bytes());
-    let whole = script(false, r"\nzip_data='@0,1,'", 0);
-    let with = |reference: String| String::from_utf8_lossy(&whole).replace("UEsF", &reference).into();
-    assert_eq!(restore(with(format!("@2,4,{path}"))).unwrap(), whole);
-    assert_eq!(restore(whole.clone().into()).unwrap(), whole);
-    assert!(restore(with(format!("@6,4,{path}"))).is_err());
-    assert!(restore(with("@2,4".into())).is_err());
 }
 
 proptest! {

@@ -8,6 +8,7 @@ import json
 import os
 import signal
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 from ansible.cli import CLI  # isort: split
@@ -16,6 +17,8 @@ from ansible import context
 from ansible.cli.arguments import option_helpers
 from ansible.errors import AnsibleError
 from ansible.utils.display import Display
+
+from hopstack._compat.commands import load_site
 
 from .site import Site
 
@@ -73,7 +76,7 @@ class Front(CLI):
             return 128 + signal.SIGPIPE
 
     @staticmethod
-    def write(result: str | dict[str, Any]) -> None:
+    def write(result: str | Mapping[str, object]) -> None:
         print(result if isinstance(result, str) else json.dumps(result, indent=2), file=sys.__stdout__, flush=True)
 
 
@@ -102,7 +105,7 @@ class Base(Front):
     def run(self) -> int:
         super().run()
         login, become = self.ask_passwords()
-        loader, inventory, variables = self._play_prereqs()
+        loader, inventory, variables = load_site(self)
         site = Site(loader, inventory, variables, {"conn_pass": login, "become_pass": become})
         try:
             if context.CLIARGS["listhosts"]:

@@ -14,7 +14,7 @@ from ansible import constants as C
 from ansible import context
 from ansible.release import __version__ as ansible_version
 
-from hopstack import _core
+from hopstack import _core, _speedups
 
 from . import installation, probe, tree
 from .base import PROBLEM, Base
@@ -54,11 +54,12 @@ class Command(Base):
                 for problem in own:
                     shared.setdefault((problem.message, problem.fix), problem).hosts.append(host.name)
             problems += shared.values()
+        off = {name: why.reason for name, why in _speedups.all_off().items()}
         if context.CLIARGS["json"]:
             found = {"hosts": list(map(asdict, hosts)), "problems": list(map(asdict, problems))}
-            self.write({"hopstack": version(), "ansible_core": ansible_version, **found})
+            self.write({"hopstack": version(), "ansible_core": ansible_version, **found, "speedups_off": off})
         else:
-            self.write("\n".join(_report(hosts, problems)))
+            self.write("\n".join(_report(hosts, problems, off)))
         return PROBLEM if any(problem.severity == "error" for problem in problems) else 0
 
 
@@ -98,9 +99,11 @@ def _progress(text: str) -> None:
         print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
 
 
-def _report(hosts: list[Host], problems: list[Problem]) -> Iterator[str]:
+def _report(hosts: list[Host], problems: list[Problem], off: dict[str, str]) -> Iterator[str]:
     yield f"hopstack {version()}, ansible-core {ansible_version}, {C.CONFIG_FILE or 'no ansible.cfg'}"
     yield f"strategy {C.DEFAULT_STRATEGY}, transport {context.CLIARGS['connection']}, forks {C.DEFAULT_FORKS}\n"
+    if off:
+        yield "".join(f"Off: {name}: {reason}\n" for name, reason in off.items())
     if hosts:
         yield from tree.draw(hosts)
         yield ""

@@ -11,7 +11,8 @@ from ansible import constants as C
 from ansible import context
 from ansible.errors import AnsibleError
 
-from hopstack._plugins import versions
+from hopstack import _speedups
+from hopstack._connection import reasons
 
 from .findings import Problem
 from .main import COLLECTION
@@ -41,9 +42,8 @@ def is_transport_only() -> bool:
 
 
 def settings(hosts: int) -> Iterator[Problem]:
-    if not versions.KNOWN:
-        message = f"{versions.UNKNOWN_VERSION}, so tasks run at stock speed"
-        yield Problem("warning", message, "Upgrade hopstack, or install an ansible-core that it knows.")
+    if lost := [name for name, off in _speedups.all_off().items() if off.is_unexpected]:
+        yield Problem("warning", f"these speed-ups are off: {', '.join(lost)}", reasons.RESTORE_SPEEDUP)
 
     strategy, use_ours = C.DEFAULT_STRATEGY, _change("DEFAULT_STRATEGY", "strategy", STRATEGIES[0])
     if "mitogen" in strategy:

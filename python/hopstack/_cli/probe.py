@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import tempfile
-from typing import Any
-
-from ansible import constants as C
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
-from hopstack._plugins import call_log
-from hopstack._plugins.target import Target
+from hopstack._connection.target import Target
 
 from . import advice, installation
 from .findings import Hop, Host, Problem
-from .site import LeftAlone, Ping, Site
+from .site import LeftAlone, Site
 
 
 def examine(site: Site, name: str) -> tuple[Host, list[Problem]]:
-    host, problems = Host(name), []
+    host, problems, target, printed = Host(name), [], None, ""
     try:
         ping = site.prepare(site.inventory.get_host(name))
         if installation.is_transport_only() and not ping.requested.startswith("hopstack.core."):
@@ -25,17 +20,25 @@ def examine(site: Site, name: str) -> tuple[Host, list[Problem]]:
             fix = f"Set ansible_connection to hopstack.core.{ping.connection.plugin}, or use hopstack.core.linear."
             problems.append(Problem("warning", message, fix))
             raise LeftAlone(ping.requested)
-        with tempfile.NamedTemporaryFile(dir=C.DEFAULT_LOCAL_TMP) as log:
-            call_log.write_to(log.name)
-            _dial(ping.connection.target, host)
-            _ping(ping, host, log.name)
+        target = ping.connection.target
+        _dial(target, host)
+        result = ping.run()
+        if result.get("ping") != "pong":
+            printed = str(result.get("module_stderr") or result.get("module_stdout") or result.get("msg")).strip()
+            printed = printed.rpartition("\n")[2]
+            host.status, host.reason = "failed", f"ping failed: {printed}"
+        elif reason := ping.connection.why_not_fast() or target.reason:
+            host.status, host.reason, target.reason = "slow", reason.text, reason
+        else:
+            host.status = "fast"
     except LeftAlone as other:
         return Host(name, "left alone", str(other)), problems
     except AnsibleError as error:
         is_reached = bool(host.hops and host.hops[-1].reached) and not isinstance(error, AnsibleConnectionFailure)
         host.status, host.reason = "failed" if is_reached else "unreachable", str(error)
     if host.reason:
-        problems.append(Problem("warning" if host.status == "slow" else "error", host.reason, advice.fix(host)))
+        fix = advice.fix(host, target, printed)
+        problems.append(Problem("warning" if host.status == "slow" else "error", host.reason, fix))
     return host, problems
 
 
@@ -44,7 +47,7 @@ def _dial(target: Target, host: Host) -> None:
     host.hops = [Hop(step["host"], step["text"]) for step in steps]
     for length, hop in enumerate(host.hops, 1):
         try:
-            place = target.describe(measure=True, route=target.route.prefix(length))
+            place, seconds = target.describe(measure=True, route=target.route.prefix(length))
         except AnsibleError as error:
             hop.reached = False
             # A bastion need not run anything. The hop behind it shows whether it forwards.
@@ -56,7 +59,7 @@ def _dial(target: Target, host: Host) -> None:
             earlier.reached = True
         hop.transport = place["transport"] if steps[length - 1]["kind"] == "ssh" else None
         hop.python = place["agent"] and f"{place['agent']['executable']} {place['agent']['version']}"
-        hop.connect_seconds, hop.round_trip_seconds = place["connect_seconds"], place["round_trip_seconds"]
+        hop.connect_seconds, hop.round_trip_seconds = seconds, place["round_trip_seconds"]
 
 
 def _blame(hops: list[Hop], message: str) -> None:
@@ -65,21 +68,3 @@ def _blame(hops: list[Hop], message: str) -> None:
     position = next(index for index, hop in enumerate(hops) if hop is named)
     for index, hop in enumerate(hops):
         hop.reached = None if index > position else index < position
-
-
-def _ping(ping: Ping, host: Host, log: str) -> None:
-    result = ping.run()
-    if result.get("ping") != "pong":
-        host.status, host.reason = "failed", f"ping failed: {_complaint(result)}"
-        return
-    calls = call_log.read(log)
-    if any(call["fast"] for call in calls):
-        host.status = "fast"
-        return
-    logged = next((call["reason"] for call in calls if call["reason"]), "the module ran as an ordinary command")
-    host.status, host.reason = "slow", ping.connection._why_not_fast() or logged
-
-
-def _complaint(result: dict[str, Any]) -> str:
-    printed = str(result.get("module_stderr") or result.get("module_stdout") or result.get("msg")).strip()
-    return printed.rpartition("\n")[2]

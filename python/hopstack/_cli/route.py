@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ansible import context
 from ansible.errors import AnsibleError
@@ -10,6 +10,9 @@ from ansible.errors import AnsibleError
 from . import installation
 from .base import LEFT_ALONE, PROBLEM, Base, Stop
 from .site import LeftAlone, Site
+
+if TYPE_CHECKING:
+    from hopstack._protocol import Hop
 
 FIELDS = ("kind", "host", "address", "port", "user", "decided_by", "named_by", "unless_root")
 
@@ -39,13 +42,13 @@ class Command(Base):
             return LEFT_ALONE
         except AnsibleError as error:
             raise Stop(error, PROBLEM) from None
-        public = [{name: hop[name] for name in FIELDS} for hop in hops]
+        public = [{name: hop.get(name) for name in FIELDS} for hop in hops]
         document = {"host": host.name, "connection": ping.requested, "hops": public}
         self.write(document if context.CLIARGS["json"] else _table(host.name, hops))
         return 0
 
 
-def _table(host: str, hops: list[dict[str, Any]]) -> str:
+def _table(host: str, hops: list[Hop]) -> str:
     if not hops:
         return f"{host}: the controller itself"
     rows = [("HOST", "HOP", "DECIDED BY", "NAMED BY")]

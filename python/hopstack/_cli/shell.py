@@ -10,12 +10,11 @@ import signal
 import termios
 import tty
 from collections.abc import Iterator
-from typing import Any
 
 from ansible import context
 
-from hopstack import _core
-from hopstack._plugins import broker
+from hopstack import _core, _protocol
+from hopstack._connection import broker
 
 from . import installation
 from .base import LEFT_ALONE, PROBLEM, Base, Stop
@@ -60,7 +59,7 @@ class Command(Base):
             said = b"".join(refusal).decode(errors="replace").strip()
             raise Stop(f"{host.name}: {become.name} refused: {said}", PROBLEM)
 
-        command: dict[str, Any] = {"command": os.fsencode(shlex.join(self._words) or LOGIN_SHELL)}
+        command: _protocol.Command = {"command": os.fsencode(shlex.join(self._words) or LOGIN_SHELL)}
         has_terminal = context.CLIARGS["tty"] or (not self._words and os.isatty(0))
         if has_terminal:
             columns, rows = os.get_terminal_size(0) if os.isatty(0) else (80, 24)

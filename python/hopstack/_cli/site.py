@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any
 
 from ansible import constants as C
 from ansible import context
-from ansible.executor.task_executor import TaskExecutor
 from ansible.playbook.play import Play
 from ansible.playbook.play_context import PlayContext
 from ansible.plugins import loader as plugins
@@ -16,8 +14,9 @@ from ansible.template import Templar
 from ansible.vars.hostvars import HostVars
 
 from hopstack import _core
-from hopstack._plugins import takeover
-from hopstack._plugins.connection import Connection
+from hopstack._compat import commands
+from hopstack._connection import takeover
+from hopstack._connection.connection import Connection
 
 
 class LeftAlone(Exception):
@@ -26,23 +25,6 @@ class LeftAlone(Exception):
     def __init__(self, connection: str) -> None:
         super().__init__(f"hopstack leaves its connection, {connection}, to Ansible")
         self.connection = connection
-
-
-class _Executor(TaskExecutor):
-    """The part of Ansible's executor that sets up a connection, without the worker that the rest of it needs."""
-
-    # From 2.21 on, this is a property that reads the worker's context.
-    _task: Any = None
-
-    def __init__(self, task: Any, play_context: Any) -> None:
-        self._task, self._play_context, self._new_stdin = task, play_context, None
-        connections = SimpleNamespace(get_with_context=takeover.loader(plugins.connection_loader.get_with_context))
-        self._shared_loader_obj = SimpleNamespace(connection_loader=connections)
-
-    def connect(self, name: str, variables: dict[str, Any], templar: Any) -> Any:
-        self._connection = self._get_connection(variables, templar, name)
-        self._set_connection_options(variables, templar)
-        return self._connection
 
 
 @dataclass
@@ -64,7 +46,7 @@ class Ping:
             "ansible.legacy.normal",
             task=self.task,
             connection=self.connection,
-            play_context=self.connection._play_context,
+            play_context=self.connection.play_context,
             loader=self.task.get_loader(),
             templar=self.templar,
             shared_loader_obj=plugins,
@@ -92,8 +74,7 @@ class Site:
         task = play.tasks[0].block[0]
         variables = self.variables.get_vars(play=play, host=host, task=task)
         templar = Templar(loader=self.loader, variables=variables)
-        # From 2.19 on, the executor works with the engine and actions with its wrapper.
-        engine = getattr(templar, "_engine", templar)
+        engine = commands.engine(templar)
 
         name = variables.get("ansible_connection")
         name = str(context.CLIARGS["connection"] if name is None else engine.template(name))
@@ -104,7 +85,8 @@ class Site:
         play_context.post_validate(engine)
         play_context.remote_addr = play_context.remote_addr or host.address
 
-        connection = _Executor(task, play_context).connect(name, variables, engine)
+        load = takeover.loader(plugins.connection_loader.get_with_context)
+        connection = commands.connection_for(task, play_context, name, engine, load)
         if not isinstance(connection, Connection):
             raise LeftAlone(name)
         return Ping(connection, name, task, templar, variables)

@@ -9,11 +9,17 @@ from typing import Any
 
 from ansible import constants as C
 from ansible.plugins.callback import CallbackBase
+from ansible.utils.display import Display
 
-from hopstack._plugins import call_log, settings
+from hopstack import _speedups
+from hopstack._compat.plugins import load_name
+from hopstack._compat.workers import host_and_task, task_id
+from hopstack._connection import call_log, settings
 
 from . import summary, trace
 from .timeline import Span, Timeline
+
+display = Display()
 
 
 class Profile(CallbackBase):
@@ -33,11 +39,10 @@ class Profile(CallbackBase):
 
     def v2_runner_on_start(self, host: Any, task: Any) -> None:
         now = time.time()
-        self._running[host.name] = Span(host.name, task._uuid, str(task.get_name()), now, now)
+        self._running[host.name] = Span(host.name, task_id(task), str(task.get_name()), now, now)
 
     def _finish(self, result: Any) -> None:
-        # ansible-core 2.18 has only the private name.
-        host = getattr(result, "host", None) or result._host
+        host, _ = host_and_task(result)
         if span := self._running.pop(host.name, None):
             span.end = time.time()
             self._finished.append(span)
@@ -57,13 +62,15 @@ class Profile(CallbackBase):
     def v2_playbook_on_stats(self, stats: Any) -> None:
         calls = call_log.read(self._log, self._offset) if os.path.isfile(self._log) else []
         run = Timeline(self._start, time.time(), self._finished, calls)
-        self._display.banner("HOPSTACK PROFILE")
-        self._display.display("\n".join(summary.lines(run, self.get_option("slowest"))))
-        if path := settings.file("trace", "callback", self._load_name):
+        display.banner("HOPSTACK PROFILE")
+        display.display("\n".join(summary.lines(run, self.get_option("slowest"))))
+        for name, off in _speedups.all_off().items():
+            display.display(f"Off: {name}: {off.reason}")
+        if path := settings.file("trace", "callback", load_name(self)):
             try:
                 with open(path, "w") as file:
                     json.dump({"traceEvents": list(trace.events(run))}, file)
             except OSError as error:
-                self._display.warning(f"hopstack cannot write the trace to {path}: {error.strerror}")
+                display.warning(f"hopstack cannot write the trace to {path}: {error.strerror}")
             else:
-                self._display.display(f"Trace: {path}")
+                display.display(f"Trace: {path}")

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+
+from hopstack._protocol import Call
 
 PHASES = ("controller", "connecting", "network", "module")
-Call = dict[str, Any]
 
 
 @dataclass

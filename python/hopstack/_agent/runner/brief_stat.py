@@ -17,7 +17,7 @@ from ..relay.mounts import Mounts
 if TYPE_CHECKING:
     from .. import messages
 
-# `_speedups/copy_stat.py` adds this to the arguments when only the keys below will be read.
+# `_speedups/unchanged_copy.py` adds this to the arguments when only the keys below will be read.
 MARK = "hopstack_brief"
 # The one variable that the `file` module takes an argument from.
 FILE_VARIABLE = b"ANSIBLE_UNSAFE_WRITES"
@@ -69,7 +69,7 @@ def _examine(path: bytes, checksum: bool, foreign: dict[bytes, bytes]) -> dict[s
 
 
 def _as_file_reports(path: str, status: os.stat_result) -> dict[str, Any] | None:
-    """For `_speedups/copy_stat.py`."""
+    """For `_speedups/unchanged_copy.py`."""
     found = {"path": path, "uid": status.st_uid, "gid": status.st_gid, "size": status.st_size}
     names = {"owner": _local_name("passwd", status.st_uid), "group": _local_name("group", status.st_gid)}
     return {**found, **names, "mode": f"0{stat.S_IMODE(status.st_mode):03o}"} if all(names.values()) else None

@@ -12,10 +12,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ansible.parsing.vault import FileVaultSecret, ScriptVaultSecret
 from ansible.utils.display import Display
 
-from hopstack._workers.patches import Patches
+from hopstack._compat import commands
+from hopstack._compat.patches import Patches
 
 from .channel import Answered, Asking, Orders
 from .options import Options
@@ -60,8 +60,7 @@ def install(patches: Patches, orders: Orders, send: Callable[[object], None]) ->
         return ask
 
     # A password's file may be a pipe, or a script that asks in its turn.
-    for secret in (FileVaultSecret, ScriptVaultSecret):
-        patches.wrap(secret, "_read_file", functools.partial(once, is_method=True))
+    commands.wrap_password_files(patches, functools.partial(once, is_method=True))
     patches.wrap(Options, "ask_passwords", lambda original: staticmethod(once(original)))
     for name in ("prompt", "do_var_prompt", "prompt_until"):
         patches.wrap(Display(), name, once)

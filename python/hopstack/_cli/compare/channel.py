@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+
+from .records import Record
 
 
 @dataclass
@@ -11,10 +12,11 @@ class Orders:
     """The only message to a run."""
 
     argv: list[str]
-    # The default strategy of a run with hopstack, and its call log. None for a run without.
-    hopstack: tuple[str, str] | None
+    # The default strategy of a run with hopstack. None for a run without.
+    strategy: str | None
+    call_log: str
     # What the user has answered in earlier runs.
-    answers: dict[str, Any]
+    answers: dict[str, object]
     # The command's own standard input and error, as descriptors of the run.
     terminal: tuple[int, int]
 
@@ -27,15 +29,13 @@ class Asking:
 @dataclass
 class Answered:
     question: str
-    answer: Any
+    answer: object
     seconds: float
 
 
 @dataclass
 class Recorded:
-    """One task's result on one host, as `Record` of `src/compare/runs.rs`."""
-
-    record: dict[str, Any]
+    record: Record
 
 
 @dataclass

@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 from .options import Options  # isort: split
 
 from hopstack import _core
-from hopstack._workers.patches import Patches
+from hopstack._compat.patches import Patches
 
 from . import answers, facts, recorder, sides
 from .channel import Orders
@@ -31,10 +31,10 @@ def main() -> None:
             channel.send(message)
 
     patches = Patches()
-    if orders.hopstack:
-        sides.put_in(patches, *orders.hopstack)
+    if orders.strategy:
+        sides.put_in(patches, orders.strategy, orders.call_log)
     else:
-        sides.take_out(patches)
+        sides.take_out(patches, orders.call_log)
     answers.install(patches, orders, send)
     facts.install(patches)
     recorder.install(patches, send)

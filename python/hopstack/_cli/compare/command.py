@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import stat
 from contextlib import suppress
 from typing import Any
@@ -93,11 +92,10 @@ def _require_results(run: Run) -> None:
     """Of a run without hopstack, which the other must be held against."""
     if run.unfinished_playbooks:
         raise Stop(f"the playbook does not run without hopstack:\n{report.last_words(run)}", UNUSABLE)
-    lost = [record for record in run.records if record["status"] in ("failed", "unreachable")]
-    for record in lost:
-        if needs := re.search(rf'{sides.NEEDS_HOPSTACK}[^"]*', record["result"]):
-            host = report.printable(record["place"]["host"])
-            raise Stop(f"{host}, or its delegate, {needs[0]}. Leave it out with --limit", UNUSABLE)
+    lost = [record for record in run.records if record["status"] in report.FAILURES]
+    for call in run.calls:
+        host, needs = report.printable(call["host"]), f"{sides.NEEDS_HOPSTACK}: {call['reason']}"
+        raise Stop(f"{host}, or its delegate, {needs}. Leave it out with --limit", UNUSABLE)
     # With a wrong password, two more runs could lock the account.
     if len(lost) == len(run.records):
         cause = "no task succeeds on any host without hopstack" if lost else "no task ran"

@@ -9,8 +9,8 @@ from typing import Any
 
 from ansible.vars.manager import VariableManager
 
-from hopstack._workers import versions
-from hopstack._workers.patches import Patches
+from hopstack._compat import fact_cache
+from hopstack._compat.patches import Patches
 
 
 class Unstored:
@@ -45,7 +45,7 @@ class Unstored:
 def install(patches: Patches) -> None:
     def keep_from_storing(variable_manager: Any, *_args: Any, **_kwargs: Any) -> None:
         # The plugin itself stays in its place, since the pool goes by which one it is.
-        if plugin := versions.fact_cache_plugin(variable_manager):
+        if plugin := fact_cache.plugin(variable_manager):
             unstored = Unstored(plugin)
             for name in ("get", "set", "delete", "contains", "keys", "flush"):
                 patches.add(plugin, name, getattr(unstored, name))

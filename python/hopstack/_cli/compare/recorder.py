@@ -6,21 +6,22 @@ import json
 from collections.abc import Callable, Mapping, Set
 from typing import Any
 
-from ansible import constants as C
 from ansible.executor.task_queue_manager import TaskQueueManager
 
-from hopstack._workers import versions
-from hopstack._workers.patches import Patches
+from hopstack._compat import commands
+from hopstack._compat.connection import is_action
+from hopstack._compat.patches import Patches
 
 from .channel import Finished, Recorded, Started
+from .records import Record
 
 STATUSES = {f"v2_runner_on_{status}": status for status in ("ok", "failed", "skipped", "unreachable")}
 
 
 def _plain(value: Any) -> Any:
     """What JSON has no form for: a vaulted value, which stays encrypted, a warning, a set, a date."""
-    if hasattr(value, "_ciphertext"):
-        return str(value._ciphertext)
+    if vaulted := commands.ciphertext(value):
+        return vaulted
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, Set):
@@ -40,7 +41,7 @@ class Recorder:
 
     def observe(self, _manager: Any, event: str, *args: Any, **_kwargs: Any) -> None:
         if event in STATUSES:
-            self._send(Recorded(self._record(STATUSES[event], *versions.uncensored(args[0]))))
+            self._send(Recorded(self._record(STATUSES[event], *commands.uncensored(args[0]))))
         elif event == "v2_playbook_on_play_start":
             self._play = args[0]
         elif event in ("v2_playbook_on_task_start", "v2_playbook_on_handler_task_start") and not args[0].implicit:
@@ -48,29 +49,20 @@ class Recorder:
         elif event == "v2_playbook_on_stats":
             self._send(Finished())
 
-    def _record(self, status: str, host: Any, task: Any, result: dict[str, Any], no_log: bool) -> dict[str, Any]:
+    def _record(self, status: str, host: Any, task: Any, result: dict[str, Any], no_log: bool) -> Record:
         source = task.get_path()
-        place = {"play": self._play.get_name(), "task": task.get_name(), "host": host.name, "source": source}
+        play, name = _text(self._play.get_name()), _text(task.get_name())
         # A file that a task writes and includes may have another name in each run.
-        identity = (self._play.get_path(), task._role and task._role.get_name(), task.action, source.rpartition(":")[2])
+        identity = (self._play.get_path(), commands.role_name(task), task.action, source.rpartition(":")[2])
         return {
-            "place": {name: _text(value) for name, value in place.items()},
+            "place": {"play": play, "task": name, "host": _text(host.name), "source": _text(source)},
             "id": ascii(identity),
             "status": "changed" if status == "ok" and result.get("changed") else status,
             "result": _text(json.dumps(result, default=_plain, ensure_ascii=False, skipkeys=True)),
             "no_log": no_log or bool(task.no_log),
-            "is_rendered": task.action in (*C._ACTION_DEBUG, *C._ACTION_SET_FACT),
+            "is_rendered": is_action(task.action, "debug", "set_fact"),
         }
 
 
 def install(patches: Patches, send: Callable[[object], None]) -> None:
-    recorder = Recorder(send)
-
-    def before(original: Callable[..., None]) -> Callable[..., None]:
-        def send_callback(*args: Any, **kwargs: Any) -> None:
-            recorder.observe(*args, **kwargs)
-            original(*args, **kwargs)
-
-        return send_callback
-
-    patches.wrap(TaskQueueManager, "send_callback", before)
+    patches.before(TaskQueueManager, "send_callback", Recorder(send).observe)

@@ -11,9 +11,12 @@ from typing import TYPE_CHECKING, Any
 from hopstack import _core
 
 if TYPE_CHECKING:
+    from .records import Difference, Field, Place
     from .run import Run
 
+# Its keys are in docs/compare.md.
 Report = dict[str, Any]
+FAILURES = ("failed", "unreachable")
 MAX_FIELDS, MAX_NAMES, MAX_WIDTH = 10, 5, 200
 
 
@@ -79,21 +82,21 @@ def build(before: Run, ours: Run, after: Run, apply: bool) -> Report:
     }
 
 
-def _costs(run: Run) -> Report:
+def _costs(run: Run) -> dict[str, float]:
     return {"seconds": round(run.seconds, 3), "cpu_seconds": round(run.cpu_seconds, 3), "exit_status": run.exit_status}
 
 
-def _broken_run(ours: Run, after: Run) -> Report:
-    fields = [{"field": "exit status", "without": after.exit_status, "with": ours.exit_status}]
-    place = {"play": "", "task": "ansible-playbook", "host": "localhost", "source": ""}
+def _broken_run(ours: Run, after: Run) -> Difference:
+    fields: list[Field] = [{"field": "exit status", "without": after.exit_status, "with": ours.exit_status}]
+    place: Place = {"play": "", "task": "ansible-playbook", "host": "localhost", "source": ""}
     status = {"without": "ok", "with": "failed"}
-    return place | {"status": status, "fields": fields, "no_log": False, "error": last_words(ours)}
+    return {**place, "status": status, "fields": fields, "no_log": False, "error": last_words(ours)}
 
 
-def _ended_early(run: Run) -> list[Report]:
+def _ended_early(run: Run) -> list[Place]:
     """The hosts whose last task failed."""
     last = {record["place"]["host"]: record for record in run.records}
-    return [record["place"] for record in last.values() if record["status"] in ("failed", "unreachable")]
+    return [record["place"] for record in last.values() if record["status"] in FAILURES]
 
 
 def lines(report: Report) -> Iterator[str]:
@@ -125,11 +128,11 @@ def lines(report: Report) -> Iterator[str]:
         yield f"No difference in {results}{limits}."
 
 
-def _name(place: Report) -> str:
+def _name(place: Place) -> str:
     return printable(f"{place['task']} on {place['host']}")
 
 
-def _places(title: str, places: list[Report]) -> Iterator[str]:
+def _places(title: str, places: Sequence[Place]) -> Iterator[str]:
     if places:
         yield title
         yield from (f"  {_name(place)}" for place in places[:MAX_NAMES])
@@ -140,9 +143,9 @@ def _more(number: int, indent: str) -> list[str]:
     return [f"{indent}and {number:,} more, which --json lists"] * (number > 0)
 
 
-def _differences(differences: list[Report]) -> Iterator[str]:
+def _differences(differences: list[Difference]) -> Iterator[str]:
     # After a failure, all of a host's tasks are missing from one run.
-    missing: dict[tuple[str, str], list[Report]] = defaultdict(list)
+    missing: dict[tuple[str, str], list[Difference]] = defaultdict(list)
     for difference in differences:
         status = difference["status"]
         if "not run" in status.values():
@@ -167,10 +170,10 @@ def _differences(differences: list[Report]) -> Iterator[str]:
         yield from _places(f"Not run {side} hopstack:", places)
 
 
-def _field(field: Report) -> Iterator[str]:
+def _field(field: Field) -> Iterator[str]:
     yield f"  {printable(field['field']) or 'the result'}"
     texts = {
-        side: printable(json.dumps(field[side], ensure_ascii=False)) if side in field else "(absent)"
+        side: printable(json.dumps(field.get(side), ensure_ascii=False)) if side in field else "(absent)"
         for side in ("without", "with")
     }
     # Long values are shown from just before where they part.

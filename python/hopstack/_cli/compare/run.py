@@ -19,15 +19,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
 
 from ansible import constants as C
 
 from hopstack import _core
-from hopstack._plugins import call_log, settings
+from hopstack._connection import call_log, settings
+from hopstack._protocol import Call
 
 from .channel import Answered, Asking, Finished, Orders, Recorded, Started
 from .progress import Progress
+from .records import Record
 
 # Seconds that the broker and the `ssh` masters get to end. What a local task has left running is not waited for longer.
 LINGER = 3
@@ -35,8 +36,8 @@ LINGER = 3
 
 @dataclass
 class Run:
-    records: list[dict[str, Any]] = field(default_factory=list)
-    calls: list[dict[str, Any]] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
     # The end of Ansible's standard error.
     errors: deque[bytes] = field(default_factory=lambda: deque(maxlen=30))
     # Those that have not come to their recap.
@@ -52,7 +53,7 @@ class Runner:
         near = (os.path.dirname(sys.argv[0]), sysconfig.get_path("scripts"), *os.get_exec_path())
         self._argv = [shutil.which("ansible-playbook", path=os.pathsep.join(near)) or "ansible-playbook", *arguments]
         self._progress = progress
-        self._answers: dict[str, Any] = {}
+        self._answers: dict[str, object] = {}
         self._terminal = os.dup(0), os.dup(2)
         for descriptor in self._terminal:
             os.set_inheritable(descriptor, True)
@@ -64,7 +65,7 @@ class Runner:
         """With hopstack if there is a `strategy`."""
         run, cpu = Run(unfinished_playbooks=playbooks), _cpu_of_children()
         with tempfile.NamedTemporaryFile(dir=C.DEFAULT_LOCAL_TMP) as log, _own_logins() as directory:
-            orders = Orders(self._argv, (strategy, log.name) if strategy else None, self._answers, self._terminal)
+            orders = Orders(self._argv, strategy, log.name, self._answers, self._terminal)
             self._play(run, orders, self._environment | {"ANSIBLE_SSH_CONTROL_PATH_DIR": directory})
             run.calls = call_log.read(log.name)
         for record in run.records:

@@ -8,14 +8,14 @@ from collections.abc import Callable
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
-from ansible.executor.task_executor import TaskExecutor
 from ansible.playbook.play import Play
 from ansible.plugins.loader import connection_loader, strategy_loader
 
 from hopstack import _core
-from hopstack._plugins import call_log, handback, osa
-from hopstack._plugins.inventory import Scope
-from hopstack._workers.patches import Patches
+from hopstack._compat import commands
+from hopstack._compat.patches import Patches
+from hopstack._connection import call_log, original, osa
+from hopstack._connection.inventory import Scope
 
 OURS = "hopstack.core."
 NEEDS_HOPSTACK = "cannot be reached without hopstack"
@@ -59,18 +59,15 @@ def _renamed(rename: Callable[[str], str]) -> Callable[..., Any]:
     return lambda load: lambda name, *args, **kwargs: load(rename(name), *args, **kwargs)
 
 
-def take_out(patches: Patches) -> None:
-    def guarded(connect: Callable[..., Any]) -> Callable[..., Any]:
-        def get_connection(executor: Any, variables: Any, templar: Any, name: str) -> Any:
-            if cause := _needs_hopstack(name, Scope(variables, templar)):
-                raise AnsibleConnectionFailure(f"{NEEDS_HOPSTACK}: {cause}")
-            return connect(executor, variables, templar, name)
-
-        return get_connection
+def take_out(patches: Patches, log: str) -> None:
+    def check(variables: dict[str, Any], templar: Any, name: str) -> None:
+        if cause := _needs_hopstack(name, Scope(variables, templar)):
+            call_log.decline(log, variables["inventory_hostname"], name, cause)
+            raise AnsibleConnectionFailure(f"{NEEDS_HOPSTACK}: {cause}")
 
     patches.wrap(strategy_loader, "get", _renamed(strategy_without))
     patches.wrap(connection_loader, "get_with_context", _renamed(connection_without))
-    patches.wrap(TaskExecutor, "_get_connection", guarded)
+    commands.before_each_connection(patches, check)
 
 
 def _needs_hopstack(connection: str, scope: Scope) -> str | None:
@@ -78,7 +75,7 @@ def _needs_hopstack(connection: str, scope: Scope) -> str | None:
     plugin = _core.plugin_for(connection)
     if plugin is None:
         return None
-    variable = handback.route_variable(plugin, scope)
+    variable = original.route_variable(plugin, scope)
     has_mitogen = "ansible_mitogen.strategy" in sys.modules
     if variable and not (has_mitogen and variable.startswith("mitogen_")):
         return f"Ansible does not follow {variable}"

@@ -1,4 +1,5 @@
-from hopstack._plugins import connection, settings
+from hopstack._connection import settings
+from hopstack._strategy import connections
 
 DOCUMENTATION = """
 name: docker
@@ -11,7 +12,7 @@ extends_documentation_fragment: [hopstack.core.settings, hopstack.core.settings.
 settings.register("docker")
 
 
-class Connection(connection.Connection):
+class Connection(connections.Connection):
     plugin = "docker"
     transport = "community.docker.docker"
     # `synchronize` reads this.

@@ -1,4 +1,6 @@
-from hopstack._plugins import local, settings
+from ansible.plugins.connection.local import Connection as Stock
+from hopstack._connection import settings
+from hopstack._strategy import connections
 
 DOCUMENTATION = """
 name: local
@@ -11,6 +13,9 @@ extends_documentation_fragment: [hopstack.core.settings, hopstack.core.settings.
 settings.register("local")
 
 
-class Connection(local.Local):
+class Connection(connections.Connection, Stock):
     plugin = "local"
     transport = "local"
+    # Files need no broker.
+    put_file = Stock.put_file
+    fetch_file = Stock.fetch_file

@@ -1,4 +1,5 @@
-from hopstack._plugins import connection, settings
+from hopstack._connection import settings
+from hopstack._strategy import connections
 
 DOCUMENTATION = """
 name: lxd
@@ -11,6 +12,6 @@ extends_documentation_fragment: [hopstack.core.settings, hopstack.core.settings.
 settings.register("lxd")
 
 
-class Connection(connection.Connection):
+class Connection(connections.Connection):
     plugin = "lxd"
     transport = "community.general.lxd"

@@ -1,8 +1,8 @@
-"""The tables of `hopstack._plugins.settings`, as documentation. JSON is YAML."""
+"""The tables of `hopstack._connection.settings`, as documentation. JSON is YAML."""
 
 import json
 
-from hopstack._plugins import settings
+from hopstack._connection import settings
 
 
 def _fragment(options: settings.Definitions) -> str:

@@ -1,5 +1,5 @@
 from ansible.plugins.strategy import host_pinned
-from hopstack._workers.strategy import Accelerated
+from hopstack._strategy.strategies import Accelerated
 
 DOCUMENTATION = """
 name: host_pinned

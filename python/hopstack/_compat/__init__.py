@@ -1,0 +1,1 @@
+"""The private names of ansible-core, and the differences between its versions, behind typed functions."""

@@ -1,0 +1,89 @@
+"""Answers the broker's questions about a become hop (`src/hop/launch.rs`) with Ansible's become plugin."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from typing import TYPE_CHECKING, Any
+
+from ansible import constants as C
+from ansible.utils.display import Display
+
+from hopstack import _core
+from hopstack._compat import plugins
+
+if TYPE_CHECKING:
+    from hopstack._protocol import Escalation
+
+# The stock plugin adds this to the connection's timeout.
+PROMPT_GRACE = 2
+# One word in which a shell expands nothing. It may be quoted already, as stock Ansible needs for `'#1000'`.
+LITERAL = re.compile(r"""([\w@%+=:,./-]|\\.|'[^']*'|"[^"$`]*")*""")
+
+
+class Escalations:
+    def __init__(self, shell: Any) -> None:
+        self.timeout = 10
+        self._shell = shell
+        self._plugins: dict[str, Any] = {}
+        self._prompts: list[bytes] = []
+
+    def describe(self, plugin: Any) -> Escalation:
+        """The hop for a plugin whose options are set. Equal options give an equal hop, and so share an agent."""
+        options = [(name, value and str(value)) for name, value in plugins.options(plugin).items()]
+        identity = hashlib.sha256(ascii((plugins.path(plugin), self._shell.executable, options)).encode()).hexdigest()
+        self._plugins[identity] = plugin
+        return {
+            "id": identity,
+            "method": plugin.name,
+            "user": str(plugins.options(plugin).get("become_user") or "root"),
+            # sudo can read a password from a pipe. Most others insist on a terminal.
+            "needs_terminal": bool(
+                plugin.require_tty or (plugin.name != "sudo" and plugins.options(plugin).get("become_pass"))
+            ),
+            "timeout": self.timeout + PROMPT_GRACE,
+        }
+
+    def command(self, identity: str, script: bytes) -> bytes:
+        plugin = self._plugins[identity]
+        # Some plugins run what they are given without a shell, and a user's shell may be any.
+        wrapped = self._shell.join(["/bin/sh", "-c", os.fsdecode(script)])
+        # `sudo -i` lets the user's login shell expand every `$name`, quoted or not. A quote after the `$` hides it.
+        wrapped = wrapped.replace("$", "$''")
+        options = plugins.options(plugin)
+        # The shell would drop the spaces around it.
+        user = str(options.get("become_user") or "").strip()
+        if user.startswith("-"):
+            raise _core.Failed(f"become_user is {user}, which {plugin.name} could take for an option")
+        given = dict(options)
+        # Plugins put the user's name in their command as it is.
+        if user:
+            options["become_user"] = user if LITERAL.fullmatch(user) else self._shell.quote(user)
+        try:
+            command = type(plugin).build_become_command(plugin, wrapped, self._shell)
+        finally:
+            options.update(given)
+        if isinstance(plugin.prompt, str) and plugins.random_key(plugin) in plugin.prompt:
+            self._prompts.append(plugin.prompt.encode())
+        return os.fsencode(command)
+
+    def prompt(self, identity: str, printed: bytes, unfinished: list[bytes], answered: bool) -> bytes | None:
+        """The password, if it is being asked for. Only an unfinished line is a prompt, so a banner draws out none."""
+        plugin = self._plugins[identity]
+        asked = plugin.expect_prompt() and any(self._is_prompt(plugin, line.strip()) for line in unfinished)
+        if answered and (asked or plugin.check_incorrect_password(printed)):
+            raise _core.PasswordRefused(f"Incorrect {plugin.name} password")
+        if asked:
+            return os.fsencode(str(plugin.get_option("become_pass")))
+        if plugin.check_missing_password(printed):
+            raise _core.PasswordRefused(f"Missing {plugin.name} password")
+        return None
+
+    def notice(self, text: str) -> None:
+        """Tells the user of a hop. A warning would become part of the task's result."""
+        Display().display(f"hopstack: {text}", color=C.COLOR_WARN, stderr=True)
+
+    def _is_prompt(self, plugin: Any, line: bytes) -> bool:
+        # A prompt that holds the plugin's random key is one wherever it stands: sudo-rs puts text around it.
+        return bool(line) and (any(prompt in line for prompt in self._prompts) or plugin.check_password_prompt(line))

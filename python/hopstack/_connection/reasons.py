@@ -1,0 +1,23 @@
+"""Why a module leaves the fast path. The text goes to the call log, and the fix to `hopstack doctor`."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Reason(NamedTuple):
+    text: str
+    fix: str | None = None
+
+
+DISABLED = Reason(
+    "hopstack_enabled is false", "Remove hopstack_enabled: false from the host's variables, or from the settings."
+)
+KEEPS_FILES = Reason(
+    "ANSIBLE_KEEP_REMOTE_FILES is set", "Unset ANSIBLE_KEEP_REMOTE_FILES, or keep_remote_files in ansible.cfg."
+)
+SU = Reason("ansible-core 2.18 does not pipeline modules through su", "Use sudo, or ansible-core 2.19 or later.")
+ASYNC = Reason("an async job runs in an interpreter of its own")
+NOT_PYTHON = Reason("the module is not a new-style Python module")
+INSTALL_PYTHON = "Install a Python that this ansible-core supports there, or point ansible_python_interpreter at one."
+RESTORE_SPEEDUP = "Upgrade hopstack, or install a release of ansible-core that it has checked."

@@ -1,0 +1,142 @@
+"""One task's target: its route, and the calls made along it."""
+
+from __future__ import annotations
+
+import functools
+import time
+from typing import TYPE_CHECKING, Any
+
+from ansible import constants as C
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.utils.display import Display
+
+from hopstack import _core, _process
+from hopstack._compat.connection import is_action
+
+from . import broker, call_log
+from .become import Escalations
+from .inventory import Inventory, Scope
+from .reasons import INSTALL_PYTHON, Reason
+from .scratch import Scratch
+
+if TYPE_CHECKING:
+    from hopstack._agent.messages import FileStep, Hello
+    from hopstack._protocol import Action, Measures, Outcome, Place, Request
+
+display = Display()
+Result = tuple[int, bytes, bytes]
+
+
+class Refusal(AnsibleError):
+    """A hop of the route has refused, in a way that is a command's result and not an unreachable host."""
+
+
+class Target:
+    def __init__(
+        self, scope: Scope, keywords: dict[str, Any], connection: str, options: dict[str, Any], shell: Any
+    ) -> None:
+        # `meta` runs with the host's own variables, whatever it delegates to.
+        delegate = None if is_action(keywords.get("action"), "meta") else keywords.get("delegate_to")
+        self.host = str(scope.variables.get("inventory_hostname", "localhost"))
+        self.name = str(delegate or self.host)
+        self.scratch = Scratch()
+        self.escalations = Escalations(shell)
+        timeouts = (options.get(name) for name in ("timeout", "container_timeout", "become_success_timeout"))
+        self.escalations.timeout = next((timeout for timeout in timeouts if timeout and timeout > 0), C.DEFAULT_TIMEOUT)
+        # Of the latest call, for `hopstack doctor`: why it left the fast path, and what the core raised.
+        self.reason: Reason | None = None
+        self.fault: Exception | None = None
+        self._connection = connection
+        self._keywords = keywords
+        self._options = options
+        self._refusal: str | None = None
+        self._inventory = Inventory(scope, keywords, delegate, self.escalations)
+        self._inventory.known[_core.plugin_for(connection) or ""] = options
+
+    @functools.cached_property
+    def route(self) -> _core.Route:
+        try:
+            route = _core.resolve(self.name, self._connection, C.DEFAULT_TRANSPORT, self._inventory)
+        except _core.Unreachable as error:
+            raise AnsibleConnectionFailure(f"No route to {self.name}: {error}") from None
+        if max(display.verbosity, display.log_verbosity) >= 3:
+            display.vvv(f"hopstack route: {route}", host=self.name)
+        return route
+
+    @functools.cached_property
+    def agent(self) -> Hello | None:
+        """What the agent at the end of the route says of itself. It is dialled if need be."""
+        try:
+            return self.describe()[0]["agent"]
+        except Refusal:
+            # The command that the action has built meets it again, and takes it for its result.
+            return None
+
+    def describe(
+        self, become: Any = None, measure: bool = False, route: _core.Route | None = None
+    ) -> tuple[Place, float]:
+        """The end of the route, and the seconds that it took to dial."""
+        start = time.time()
+        outcome, stdout, stderr = self.send({"describe": {"measure": measure}}, become=become, route=route)
+        self.log("connect", start, outcome)
+        if outcome["refusal"]:
+            raise Refusal(outcome["refusal"])
+        if not outcome["place"]:
+            printed = (stderr or stdout).decode(errors="replace").strip()
+            raise AnsibleError(f"{become.name} refused to become {become.get_option('become_user')}: {printed}")
+        return outcome["place"], outcome["connect_seconds"]
+
+    def call(
+        self, kind: str, action: Action, data: bytes = b"", become: Any = None, reason: Reason | None = None
+    ) -> Result:
+        # A host that has no route makes no call.
+        route, start = self.route, time.time()
+        measures, self.reason = call_log.UNFINISHED, reason
+        try:
+            outcome, stdout, stderr = self.send(action, data, become, self.scratch.take(), route)
+            measures = outcome
+            if outcome["reason"]:
+                self.reason = Reason(outcome["reason"], INSTALL_PYTHON if outcome["no_python"] else None)
+        finally:
+            if self.reason:
+                display.vvv(f"hopstack runs this module the slow way: {self.reason.text}", host=self.name)
+                measures = measures.copy()
+                measures["reason"] = self.reason.text
+            self.log(kind, start, measures)
+        if outcome["refusal"] and outcome["refusal"] != self._refusal:
+            self.escalations.notice(outcome["refusal"])
+            self._refusal = outcome["refusal"]
+        return outcome["code"], stdout, stderr
+
+    def send(
+        self,
+        action: Action,
+        data: bytes = b"",
+        become: Any = None,
+        scratch: tuple[list[FileStep], bytes] = ([], b""),
+        route: _core.Route | None = None,
+    ) -> tuple[Outcome, bytes, bytes]:
+        steps, contents = scratch
+        request: Request = {**self.request(action, become), "steps": steps}
+        try:
+            return broker.client().call(
+                self.route if route is None else route, request, contents, data, self.escalations
+            )
+        except (_core.Unreachable, _core.Failed) as error:
+            self.fault = error
+            broker.exit_if_orphaned()
+            raise (AnsibleError if isinstance(error, _core.Failed) else AnsibleConnectionFailure)(str(error)) from None
+
+    def request(self, action: Action, become: Any = None) -> Request:
+        limits = {name: self._options[name] for name in _process.LIMITS}
+        for name, value in limits.items():
+            if value is not None and not 0 < value < 2**31:
+                raise AnsibleError(f"hopstack_{name} must be a whole number above 0, and is {value}")
+        escalation = (self.name, self.escalations.describe(become)) if become else None
+        return {"action": action, "limits": limits, "escalation": escalation}
+
+    def log(self, kind: str, start: float, outcome: Measures) -> None:
+        if path := call_log.path():
+            route = str(self.route) if "route" in self.__dict__ else ""
+            task = str(self._keywords.get("name") or self._keywords.get("action") or "")
+            call_log.append(path, start, outcome, host=self.host, task=task, route=route, kind=kind)

@@ -1,0 +1,55 @@
+"""Notices what the main process does for a task that a worker can neither be told of nor do again."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from ansible.plugins.loader import lookup_loader
+
+from hopstack._compat.patches import Patches
+
+from . import safety
+
+
+class MainProcess:
+    """It renders a task's name, some keywords, and the names of the play's `vars_files`."""
+
+    def __init__(self, patches: Patches, variable_manager: Any) -> None:
+        # Whether only a fork has the next task's variables, and whether older workers are out of date too.
+        self._on_task = self._on_process = False
+        self._lookups = 0
+        for loader in safety.LOADERS:
+            patches.wrap(loader, "get_with_context", functools.partial(self._watch, loader))
+        patches.wrap(type(variable_manager), "get_vars", self._count_lookups)
+        safety.watch_shared_values(patches, self._mark)
+
+    def take(self) -> tuple[bool, bool]:
+        marks = self._on_task, self._on_process
+        self._on_task = self._on_process = False
+        return marks
+
+    def _mark(self) -> None:
+        self._on_task = self._on_process = True
+
+    def _watch(self, loader: Any, load: Callable[..., Any]) -> Callable[..., Any]:
+        def get_with_context(name: str, *args: Any, **kwargs: Any) -> Any:
+            loaded = load(name, *args, **kwargs)
+            if not kwargs.get("class_only") and safety.unknown_loaded(loader, loaded):
+                self._mark()
+            # A worker has the same environment.
+            if loader is lookup_loader and loaded.plugin_load_context.resolved_fqcn != "ansible.builtin.env":
+                self._lookups += 1
+            return loaded
+
+        return get_with_context
+
+    def _count_lookups(self, original: Callable[..., Any]) -> Callable[..., Any]:
+        def get_vars(*args: Any, **kwargs: Any) -> Any:
+            before = self._lookups
+            variables = original(*args, **kwargs)
+            self._on_task |= self._lookups != before and bool(kwargs.get("task"))
+            return variables
+
+        return get_vars

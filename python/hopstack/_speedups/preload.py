@@ -1,0 +1,111 @@
+"""Saves each worker loading ansible-core's usual plugins: the main process loads them once, before it forks.
+
+Filters and tests are left to the workers where a task may yet install one, or a library that one imports.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import os
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from ansible import constants as C
+from ansible.errors import AnsibleError
+from ansible.plugins.loader import (
+    action_loader,
+    become_loader,
+    connection_loader,
+    filter_loader,
+    shell_loader,
+    test_loader,
+)
+
+from hopstack._compat.patches import Patches
+from hopstack._compat.templating import jinja_environment
+from hopstack._compat.version import VERSION
+from hopstack._connection import settings
+
+from . import Speedup
+
+
+def _has_passlib() -> bool:
+    """Ansible looks for it once, when its filters are imported."""
+    # It imports `crypt`, which is deprecated.
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            importlib.import_module("passlib.hash")
+        except Exception:
+            return False
+    return True
+
+
+def _has_only_builtins(loader: Any) -> bool:
+    """To find one short name, Ansible imports every plugin in every directory."""
+    return not any(map(os.path.isdir, (*loader._extra_dirs, *map(os.path.expanduser, loader.config))))
+
+
+def _hold_ready(patches: Patches, loader: Any, plugins: Any, *names: str) -> None:
+    """The loader gets them when it would have read its directories, so that a task can still add one."""
+    if loader._cached_non_collection_wrappers or not _has_only_builtins(loader):
+        return
+    paths = loader._paths
+    for name in names:
+        plugins.get(name)
+    ready, loader._cached_non_collection_wrappers, loader._paths = loader._cached_non_collection_wrappers, {}, paths
+
+    def wrapper(_: Any) -> Callable[..., None]:
+        def ensure_non_collection_wrappers(*args: Any, **kwargs: Any) -> None:
+            if not loader._cached_non_collection_wrappers and _has_only_builtins(loader):
+                loader._cached_non_collection_wrappers = ready
+            type(loader)._ensure_non_collection_wrappers(loader, *args, **kwargs)
+
+        return ensure_non_collection_wrappers
+
+    patches.wrap(loader, "_ensure_non_collection_wrappers", wrapper)
+
+
+def _load_filters_and_tests(patches: Patches) -> None:
+    environment = jinja_environment()()
+    environment.parse("")
+    if _has_passlib():
+        _hold_ready(patches, filter_loader, environment.filters, "bool", "list")
+    _hold_ready(patches, test_loader, environment.tests, "changed")
+
+
+def install(patches: Patches) -> None:
+    for plugin in ("ssh", "local"):
+        connection_loader.get(f"hopstack.core.{plugin}", class_only=True)
+    shell_loader.get("sh", class_only=True)
+    become_loader.get("sudo", class_only=True)
+    # A short name would settle every builtin action's, though a task may yet add one that takes its place.
+    for action in ("normal", "command", "copy", "template"):
+        action_loader.get(f"ansible.builtin.{action}", class_only=True)
+    for kind, name in (("connection", settings.register("ssh")), ("shell", "sh")):
+        C.config.get_plugin_vars(kind, name)
+        # The task that uses a faulty setting reports it.
+        with contextlib.suppress(AnsibleError, ValueError):
+            C.config.get_plugin_options(kind, name, keys={"action": None})
+    if VERSION >= (2, 19):
+        from ansible.module_utils.common.json import Direction, get_module_decoder, get_module_encoder
+
+        get_module_encoder("legacy", Direction.CONTROLLER_TO_MODULE)
+        get_module_decoder("legacy", Direction.MODULE_TO_CONTROLLER)
+    if VERSION >= (2, 21):
+        from ansible._internal._task import UnifiedTaskResult
+
+        for source_is_module in (False, True):
+            UnifiedTaskResult.get_result_key_to_resolved_field_mapping(source_is_module=source_is_module)
+    _load_filters_and_tests(patches)
+
+
+SPEEDUP = Speedup(
+    {
+        "ansible._internal._task": "UnifiedTaskResult.get_result_key_to_resolved_field_mapping",
+        "ansible.plugins.loader": "Jinja2Loader._ensure_non_collection_wrappers PluginLoader._get_paths_with_context",
+    },
+    install,
+    switch=None,
+)

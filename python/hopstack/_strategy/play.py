@@ -1,0 +1,43 @@
+"""What the main process does for the length of a play, in both modes."""
+
+from __future__ import annotations
+
+import gc
+
+from ansible.executor.process.worker import WorkerProcess
+from ansible.utils.display import Display
+
+from hopstack import _speedups
+from hopstack._compat.patches import Patches
+from hopstack._compat.plugins import Listings
+from hopstack._connection import broker, call_log
+from hopstack._pool import failed_fork
+
+_plays: list[Patches] = []
+
+
+def has_begun() -> bool:
+    return bool(_plays)
+
+
+def begin(patches: Patches) -> None:
+    """Undoing the patches ends it."""
+    _plays.append(patches)
+    patches.on_undo(_plays.pop)
+    patches.on_undo(gc.unfreeze)
+    # The inventory and the playbook live as long as the play, so collections need not visit them.
+    gc.freeze()
+    call_log.path()
+    broker.log_path()
+    patches.wrap(WorkerProcess, "start", failed_fork.reporting)
+    listings = Listings()
+    for name in _speedups.names():
+        _speedups.attempt(name, patches)
+    listings.forget_newer()
+    gc.freeze()
+
+
+def warn_of_lost_speedups() -> None:
+    """Ansible shows a warning once, however often it is given."""
+    if lost := ", ".join(name for name, off in _speedups.all_off().items() if off.is_unexpected):
+        Display().warning(f"hopstack runs without these speed-ups: {lost}. `hopstack doctor` says why.")

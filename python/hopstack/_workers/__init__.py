@@ -1,1 +1,0 @@
-"""The strategies: a pool of long-lived workers, and caches."""

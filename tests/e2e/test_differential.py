@@ -1,0 +1,71 @@
+"""Generated playbooks give each host the same events under the builtin strategy and under the pool."""
+
+import json
+import re
+from collections import defaultdict
+
+import pytest
+from harness import CORES
+from harness.generated import HOSTS, LOCAL, Generator
+
+pytestmark = pytest.mark.bears_on
+
+
+def cases():
+    yield pytest.param(1, "memory", "2.19", "linear", marks=pytest.mark.slow)
+    yield 2, "jsonfile", "2.19", "linear"
+    for seed, core in enumerate(CORES * 2, 3):
+        yield pytest.param(seed, "jsonfile" if seed < 7 else "memory", core, "linear", marks=pytest.mark.slow)
+    yield 11, "jsonfile", "2.21", "free"
+    for seed, (core, strategy) in enumerate(
+        zip(CORES, ("free", "free", "host_pinned", "host_pinned"), strict=True), 12
+    ):
+        yield pytest.param(seed, "jsonfile", core, strategy, marks=pytest.mark.slow)
+
+
+def stored(path):
+    """From 2.19 on, a fact cache's file holds its JSON as text."""
+    facts = json.loads(path.read_text())
+    return json.loads(facts["__payload__"]) if "__payload__" in facts else facts
+
+
+@pytest.mark.parametrize(("seed", "cache", "core", "strategy"), list(cases()))
+def test_same_events(play, tmp_path, seed, cache, core, strategy):
+    compare(play, tmp_path, seed, cache, core, strategy, LOCAL)
+
+
+@pytest.mark.parametrize(("seed", "core"), [(16, "2.21"), pytest.param(17, "2.19", marks=pytest.mark.slow)])
+def test_same_events_over_ssh(lab, play, tmp_path, seed, core):
+    connection = f"""
+        ansible_host="10.213.0.{{{{ 11 + number | int % 2 }}}}"
+        ansible_user="{{{{ 'root' if number | int < 3 else 'deploy' }}}}"
+        ansible_ssh_private_key_file={lab.key}
+        ansible_python_interpreter=/usr/bin/python3
+    """
+    compare(play, tmp_path, seed, "jsonfile", core, "linear", connection)
+
+
+def compare(play, tmp_path, seed, cache, core, strategy, connection):
+    playbook = Generator(seed, tmp_path, in_step=strategy == "linear").write(12, connection)
+    seen = {}
+    for mode, collection in (("stock", "ansible.builtin"), ("hopstack", "hopstack.core")):
+        facts, log = tmp_path / f"{mode}-facts", tmp_path / f"{mode}-events"
+        env = {
+            "EVENTS": log,
+            "ANSIBLE_STRATEGY": f"{collection}.{strategy}",
+            "ANSIBLE_CACHE_PLUGIN": cache,
+            "ANSIBLE_CACHE_PLUGIN_CONNECTION": facts,
+            "ANSIBLE_GATHERING": "smart",
+        }
+        options = {"mode": mode, "inventory": tmp_path / "inventory.ini", "env": env, "core": core}
+        result = play(playbook, "-vvv", expect=None, timeout=600, **options)
+        events = defaultdict(list)
+        for host, *event in map(json.loads, log.read_text().splitlines()):
+            events[host].append(event)
+        seen[mode] = result.rc, dict(events), {path.name: stored(path) for path in facts.glob("*")}
+
+    assert seen["hopstack"] == seen["stock"]
+    assert all(len(seen["stock"][1][host]) > 40 for host in HOSTS[:3])
+    assert "hopstack forks for this task" not in result.output
+    jobs, forks = map(int, re.search(r"hopstack pool: (\d+) jobs, (\d+) forks", result.output).groups())
+    assert forks < jobs / 4

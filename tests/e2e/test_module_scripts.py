@@ -1,0 +1,29 @@
+"""The broker reads a module's arguments and settings from its script as a new interpreter would."""
+
+import pytest
+from fixtures import same_as_stock
+
+pytestmark = pytest.mark.bears_on("warm_interpreter")
+
+CORES = ["2.19", "2.21"]
+
+
+@pytest.mark.parametrize("core", CORES)
+def test_each_call_has_its_own_arguments_and_settings(player, core):
+    playbook = r"""
+        - hosts: infra1
+          gather_facts: false
+          tasks:
+            - {name: Text, ping: {data: "{{ item }}"}, loop: [plain, "it's", "\"'\\\n", "é😀", "%s", "params='"]}
+            - name: Limits
+              command: sh -c "ulimit -n"
+              loop: [500, 600, "{{ '700' }}"]
+              vars: {ansible_python_module_rlimit_nofile: "{{ item }}"}
+            - {name: Lower, command: sh -c "ulimit -n", vars: {ansible_python_module_rlimit_nofile: 500}}
+            - {name: Higher, command: sh -c "ulimit -n", vars: {ansible_python_module_rlimit_nofile: 600}}
+            - {name: Stored, ping: , vars: {ansible_module_compression: ZIP_STORED}}
+            - {name: Fails to start, ping: , vars: {ansible_python_interpreter: /none}, ignore_errors: true}
+    """
+    ours = same_as_stock(player, playbook, "-f1", core=core, fallbacks="did not start")
+    assert [ours[name]["stdout"] for name in ("Lower", "Higher")] == ["500", "600"]
+    assert ours["Fails to start"]["rc"] == 127
