@@ -5,15 +5,19 @@
 #[cfg(feature = "bindings")]
 mod bindings;
 pub mod broker;
+pub mod call_log;
 pub mod client;
 pub mod compare;
+pub mod doctor;
 pub mod error;
 pub mod hop;
 pub mod local;
 pub mod payload;
 pub mod process;
+pub mod profile;
 pub mod route;
 pub mod ssh;
+pub mod text;
 pub mod wire;
 
 /// A poisoned lock still guards valid data here: no critical section has two steps that must go together.

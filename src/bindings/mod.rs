@@ -1,7 +1,9 @@
-//! The only module that knows PyO3: the resolver, the blocking client, the broker's entry point and the comparison.
+//! The only module that knows PyO3: the resolver, the blocking client, the broker's entry point and the reports.
 
 mod client;
 mod error;
+mod plain;
+mod reports;
 mod route;
 
 use pyo3::prelude::*;
@@ -15,8 +17,9 @@ mod _core {
     #[pymodule_export]
     use super::error::{BecomeRefused, Failed, HostKeyRefused, LoginRefused, PasswordRefused, Unreachable};
     #[pymodule_export]
+    use super::reports::{compare, printable, profile_summary, profile_trace, tree};
+    #[pymodule_export]
     use super::route::{Route, plugin_for, resolve};
-    use crate::compare::{Record, Three};
     use crate::payload::{Bytecode, File};
 
     #[pyfunction]
@@ -42,17 +45,6 @@ mod _core {
     #[pyfunction]
     fn imports(source: &[u8]) -> Option<Vec<u8>> {
         crate::payload::imports(source)
-    }
-
-    #[pyfunction]
-    fn compare<'py>(
-        before: Bound<'py, PyAny>,
-        ours: Bound<'py, PyAny>,
-        after: Bound<'py, PyAny>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let read = pythonize::depythonize::<Vec<Record>>;
-        let runs = Three { before: &read(&before)?[..], ours: &read(&ours)?[..], after: &read(&after)?[..] };
-        Ok(pythonize::pythonize(ours.py(), &crate::compare::compare(runs))?)
     }
 
     /// Makes this process the parent of its orphaned descendants, where the system can, so that it learns their CPU time.

@@ -3,13 +3,18 @@
 //! What differs between the two outer runs would differ between any two, and so is no difference.
 //! `docs/compare.md` has the rules.
 
+mod formats;
 mod known;
+mod report;
 mod runs;
 mod text;
 mod values;
+mod words;
 
+pub use report::{Report, Run, Verdict};
 pub use runs::{Comparison, Difference, Place, Record, Status, compare};
 pub use values::Field;
+pub use words::words;
 
 /// Something as each run had it. hopstack's is the middle one, so a clock on which the other two agree has not moved.
 #[derive(Clone, Copy)]

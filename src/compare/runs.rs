@@ -20,6 +20,19 @@ pub enum Status {
     NotRun,
 }
 
+impl Status {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Changed => "changed",
+            Self::Skipped => "skipped",
+            Self::Failed => "failed",
+            Self::Unreachable => "unreachable",
+            Self::NotRun => "not run",
+        }
+    }
+}
+
 /// A task on a host, as a report names it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Place {
@@ -63,6 +76,9 @@ pub struct Difference {
     /// Empty under `no_log`, where even a key may be a secret.
     pub fields: Vec<Field>,
     pub no_log: bool,
+    /// Ansible's last words, where the run itself is what failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -94,7 +110,8 @@ pub fn compare(runs: Three<&[Record]>) -> Comparison {
         let is_bad = matches!(status.ours, Status::Changed | Status::Failed | Status::Unreachable);
         if is_bad && status.ours == status.after && !status.is_steady() {
             let (place, status) = (record.place.clone(), Statuses { without: status.before, with: status.ours });
-            comparison.worsened.push(Difference { place, status, fields: Vec::new(), no_log: record.no_log });
+            let (fields, no_log) = (Vec::new(), record.no_log);
+            comparison.worsened.push(Difference { place, status, fields, no_log, error: None });
         }
         // hopstack has its own words for why a host cannot be reached.
         let is_lost = status.ours == Status::Unreachable && status.is_matched();
@@ -112,7 +129,8 @@ pub fn compare(runs: Three<&[Record]>) -> Comparison {
             let no_log = [row.before, row.ours, row.after].iter().flatten().any(|record| record.no_log);
             let fields = found.into_iter().map(|(field, _)| field).filter(|_| !no_log).collect();
             let status = Statuses { without: status.after, with: status.ours };
-            comparison.differences.push(Difference { place: record.place.clone(), status, fields, no_log });
+            let place = record.place.clone();
+            comparison.differences.push(Difference { place, status, fields, no_log, error: None });
         }
     }
     comparison

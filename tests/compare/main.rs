@@ -1,5 +1,6 @@
 //! The comparison of three runs, on results in memory.
 
+mod report;
 mod runs;
 mod values;
 

@@ -13,10 +13,11 @@ from dataclasses import asdict
 from ansible import constants as C
 from ansible import context
 from ansible.release import __version__ as ansible_version
+from ansible.utils.color import stringc
 
 from hopstack import _core, _speedups
 
-from . import installation, probe, tree
+from . import installation, probe
 from .base import PROBLEM, Base
 from .findings import Host, Problem
 from .main import version
@@ -105,7 +106,8 @@ def _report(hosts: list[Host], problems: list[Problem], off: dict[str, str]) -> 
     if off:
         yield "".join(f"Off: {name}: {reason}\n" for name, reason in off.items())
     if hosts:
-        yield from tree.draw(hosts)
+        for branch, verdicts in _core.tree(hosts):
+            yield "  ".join([branch, *(stringc(verdict, colour) for verdict, colour in verdicts)])
         yield ""
     for problem in problems:
         yield f"{problem.severity}: {problem.message}"

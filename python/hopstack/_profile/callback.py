@@ -5,21 +5,39 @@ from __future__ import annotations
 import json
 import os
 import time
+from dataclasses import dataclass
 from typing import Any
 
 from ansible import constants as C
 from ansible.plugins.callback import CallbackBase
 from ansible.utils.display import Display
 
-from hopstack import _speedups
+from hopstack import _core, _speedups
 from hopstack._compat.plugins import load_name
 from hopstack._compat.workers import host_and_task, task_id
 from hopstack._connection import call_log, settings
-
-from . import summary, trace
-from .timeline import Span, Timeline
+from hopstack._protocol import Call
 
 display = Display()
+
+
+@dataclass
+class Span:
+    """One task on one host."""
+
+    host: str
+    uuid: str
+    name: str
+    start: float
+    end: float
+
+
+@dataclass
+class Timeline:
+    start: float
+    end: float
+    tasks: list[Span]
+    calls: list[Call]
 
 
 class Profile(CallbackBase):
@@ -63,13 +81,13 @@ class Profile(CallbackBase):
         calls = call_log.read(self._log, self._offset) if os.path.isfile(self._log) else []
         run = Timeline(self._start, time.time(), self._finished, calls)
         display.banner("HOPSTACK PROFILE")
-        display.display("\n".join(summary.lines(run, self.get_option("slowest"))))
+        display.display(_core.profile_summary(run, self.get_option("slowest")))
         for name, off in _speedups.all_off().items():
             display.display(f"Off: {name}: {off.reason}")
         if path := settings.file("trace", "callback", load_name(self)):
             try:
                 with open(path, "w") as file:
-                    json.dump({"traceEvents": list(trace.events(run))}, file)
+                    json.dump(_core.profile_trace(run), file)
             except OSError as error:
                 display.warning(f"hopstack cannot write the trace to {path}: {error.strerror}")
             else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import stat
 from contextlib import suppress
@@ -13,14 +14,17 @@ from ansible import constants as C
 from ansible import context
 from ansible.plugins.loader import init_plugin_loader
 
+from hopstack import _core
+
 from .. import installation
-from . import report, sides
+from . import sides
 from .options import Options
 from .progress import Progress
 from .run import Run, Runner
 
 RUNS_NOTHING = {"syntax": "--syntax-check", "listhosts": "--list-hosts", "listtasks": "--list-tasks"}
 RUNS_NOTHING |= {"listtags": "--list-tags"}
+CHECK_MODE = "in check mode. A task with `check_mode: false` runs for real each time"
 STATUSES = {"same": 0, "different": PROBLEM, "not compared": UNUSABLE}
 
 
@@ -60,7 +64,8 @@ class Command(Front, Options):
         without = f"strategy {sides.strategy_without(strategy)}, connection {sides.connection_without(transport)}"
 
         progress = Progress()
-        progress.say(report.announcement(options["args"], options["apply"]))
+        manner = "for real, so the site should be converged" if options["apply"] else CHECK_MODE
+        progress.say(f"{_core.printable(' '.join(options['args']))} will run 3 times, {manner}.")
         progress.say(f"Without hopstack: {without}. With it: strategy {ours}, connection {transport}.")
         runner = Runner(self.args[1:], progress)
         runs: list[Run] = []
@@ -68,13 +73,14 @@ class Command(Front, Options):
             title = f"Run {number} of 3, {'with' if side else 'without'} hopstack"
             progress.begin(title, len(runs[0].records) if runs else None)
             runs.append(run := runner.run(side, len(options["args"])))
-            progress.say(f"{title}: {report.count(len(run.records), 'result')} in {run.seconds:.1f} s")
+            results = len(run.records)
+            progress.say(f"{title}: {results:,} result{'s' * (results != 1)} in {run.seconds:.1f} s")
             if not side:
                 _require_results(run)
 
-        found = report.build(runs[0], runs[1], runs[2], options["apply"])
-        self.write(found if options["json"] else "\n".join(report.lines(found)))
-        return STATUSES[found["verdict"]]
+        verdict, report, text = _core.compare(runs, options["apply"])
+        self.write(report if options["json"] else text)
+        return STATUSES[verdict]
 
 
 def _require_repeatable(options: Any) -> None:
@@ -91,12 +97,19 @@ def _require_repeatable(options: Any) -> None:
 def _require_results(run: Run) -> None:
     """Of a run without hopstack, which the other must be held against."""
     if run.unfinished_playbooks:
-        raise Stop(f"the playbook does not run without hopstack:\n{report.last_words(run)}", UNUSABLE)
-    lost = [record for record in run.records if record["status"] in report.FAILURES]
+        raise Stop(f"the playbook does not run without hopstack:\n{run.last_words}", UNUSABLE)
+    lost = [record for record in run.records if record["status"] in ("failed", "unreachable")]
     for call in run.calls:
-        host, needs = report.printable(call["host"]), f"{sides.NEEDS_HOPSTACK}: {call['reason']}"
+        host, needs = _core.printable(call["host"]), f"{sides.NEEDS_HOPSTACK}: {call['reason']}"
         raise Stop(f"{host}, or its delegate, {needs}. Leave it out with --limit", UNUSABLE)
     # With a wrong password, two more runs could lock the account.
     if len(lost) == len(run.records):
         cause = "no task succeeds on any host without hopstack" if lost else "no task ran"
-        raise Stop(f"{cause}, so there is nothing to compare\n{report.first_failure(run)}".strip(), UNUSABLE)
+        raise Stop(f"{cause}, so there is nothing to compare\n{_first_failure(run)}".strip(), UNUSABLE)
+
+
+def _first_failure(run: Run) -> str:
+    if not run.records or run.records[0]["no_log"]:
+        return run.last_words
+    place, result = run.records[0]["place"], json.loads(run.records[0]["result"])
+    return _core.printable(f"{place['task']} on {place['host']}: {result.get('msg')}")

@@ -6,7 +6,7 @@ import shutil
 import sys
 import time
 
-from .report import printable
+from hopstack._core import printable
 
 ERASE = "\r\x1b[K"
 

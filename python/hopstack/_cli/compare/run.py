@@ -39,7 +39,7 @@ class Run:
     records: list[Record] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     # The end of Ansible's standard error.
-    errors: deque[bytes] = field(default_factory=lambda: deque(maxlen=30))
+    last_words: str = ""
     # Those that have not come to their recap.
     unfinished_playbooks: int = 0
     exit_status: int = 0
@@ -64,17 +64,21 @@ class Runner:
     def run(self, strategy: str | None, playbooks: int) -> Run:
         """With hopstack if there is a `strategy`."""
         run, cpu = Run(unfinished_playbooks=playbooks), _cpu_of_children()
+        errors: deque[bytes] = deque(maxlen=30)
         with tempfile.NamedTemporaryFile(dir=C.DEFAULT_LOCAL_TMP) as log, _own_logins() as directory:
             orders = Orders(self._argv, strategy, log.name, self._answers, self._terminal)
-            self._play(run, orders, self._environment | {"ANSIBLE_SSH_CONTROL_PATH_DIR": directory})
+            self._play(run, orders, self._environment | {"ANSIBLE_SSH_CONTROL_PATH_DIR": directory}, errors)
             run.calls = call_log.read(log.name)
         for record in run.records:
             record["result"] = _portable(record["result"])
         _reap()
         run.cpu_seconds = _cpu_of_children() - cpu
+        # A copy, since a process that a task has left running may still be writing.
+        lines = (line.decode(errors="replace").rstrip() for line in errors.copy())
+        run.last_words = "\n".join(map(_core.printable, lines)).strip()
         return run
 
-    def _play(self, run: Run, orders: Orders, environment: dict[str, str]) -> None:
+    def _play(self, run: Run, orders: Orders, environment: dict[str, str], errors: deque[bytes]) -> None:
         ours, theirs = socket.socketpair()
         theirs.set_inheritable(True)
         start = time.monotonic()
@@ -88,8 +92,8 @@ class Runner:
                 stderr=subprocess.PIPE,
                 close_fds=False,
             )
-        errors = threading.Thread(target=run.errors.extend, args=[child.stderr], daemon=True)
-        errors.start()
+        reader = threading.Thread(target=errors.extend, args=[child.stderr], daemon=True)
+        reader.start()
         with Connection(ours.detach()) as channel, contextlib.suppress(EOFError, ConnectionError):
             try:
                 channel.send(orders)
@@ -104,7 +108,7 @@ class Runner:
                 raise
         run.exit_status = child.wait()
         run.seconds += time.monotonic() - start
-        errors.join(1)
+        reader.join(1)
 
     def _receive(self, run: Run, message: object) -> None:
         match message:

@@ -1,0 +1,47 @@
+//! What is put in words for the user: the comparison, the profile and the doctor's tree.
+
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+
+use super::plain::{read, write};
+use crate::compare::{Report, Run, Three, words};
+use crate::text::Text;
+use crate::{doctor, profile};
+
+type Object<'py> = Bound<'py, PyAny>;
+
+/// The verdict, the report and its text.
+#[pyfunction]
+pub fn compare<'py>(runs: Object<'py>, apply: bool) -> PyResult<Object<'py>> {
+    let (before, ours, after): (Run, Run, Run) = read(&runs)?;
+    let report = Report::new(Three { before: &before, ours: &ours, after: &after }, apply);
+    write(runs.py(), &(report.verdict, &report, words(&report, &is_printable(runs.py()))))
+}
+
+/// A name or a result can hold what a terminal would obey.
+#[pyfunction]
+pub fn printable(text: Object) -> PyResult<String> {
+    Ok(read::<Text>(&text)?.printable(&is_printable(text.py())))
+}
+
+#[pyfunction]
+pub fn profile_summary<'py>(run: Object<'py>, slowest: isize) -> PyResult<Object<'py>> {
+    write(run.py(), &profile::summary(&read(&run)?, slowest.try_into().unwrap_or(0)))
+}
+
+#[pyfunction]
+pub fn profile_trace<'py>(run: Object<'py>) -> PyResult<Object<'py>> {
+    write(run.py(), &profile::trace(&read(&run)?))
+}
+
+#[pyfunction]
+pub fn tree<'py>(hosts: Object<'py>) -> PyResult<Object<'py>> {
+    write(hosts.py(), &doctor::tree(&read::<Vec<_>>(&hosts)?))
+}
+
+fn is_printable(py: Python) -> impl Fn(char) -> bool {
+    move |letter| {
+        let answer = PyString::new(py, letter.encode_utf8(&mut [0; 4])).call_method0("isprintable");
+        answer.and_then(|answer| answer.is_truthy()).unwrap_or(false)
+    }
+}
