@@ -45,7 +45,7 @@ python = $$(tools/python $(if $(filter 2.18% 2.19%,$1),3.11,$(if $(filter 2.20% 
 requirement = 'ansible-core==$1$(if $(word 3,$(subst ., ,$1)),,.*)'
 
 # All but `ssh`, which needs sshd.
-QUICK_RUST := broker client compare hop route wire
+QUICK_RUST := broker client compare hop profile route wire
 # Cargo's profile. `dev` builds in half the time, and checks for overflow.
 PROFILE := release
 check test develop record: PROFILE := dev
@@ -61,7 +61,7 @@ check: extension $(CORES:%=link-%)
 .PHONY: quick-tests
 quick-tests:
 	$(CARGO) test -q --locked --features bindings --lib $(QUICK_RUST:%=--test %)
-	$(BIN)/pytest -q -n 2 -m 'not slow' tests/unit tests/compat $(ARGS)
+	$(BIN)/pytest -q -n 2 -m 'not slow and not exhaustive' tests/unit tests/compat $(ARGS)
 
 record: extension lab-base $(WORK)/collections/.ready link-2.19 link-$(or $(CORE),no-CORE-is-given)
 	$(WORK)/venv-$(CORE)/bin/python -m tools.record $(BIN)/pytest -n 2 $(ARGS)

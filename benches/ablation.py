@@ -82,6 +82,10 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     names = args.names or _speedups.names()
     rows = [ROWS[name] for name in args.workload or REAL if args.core in ROWS[name].cores]
+    core = tuple(map(int, args.core.split(".")))
+    for name in [name for name in names if name in _speedups.names() and _speedups.module(name).SPEEDUP.since > core]:
+        print(f"{name} needs a later --core, and is left out.")
+        names = [other for other in names if other != name]
     results = [ablate(row, names, args) for row in rows]
     print("Saved: the share of the controller's CPU time / of all CPU time / round trips\n")
     lines = [["Speed-up", *(row.title for row in rows)], ["---", *["---:"] * len(rows)]]

@@ -160,7 +160,8 @@ def agent(lab: Lab, args: argparse.Namespace) -> Iterator[Line]:
           gather_facts: false
           tasks:
             - {{ping: , loop: "{{{{ range(100) | list }}}}"}}
-            - &size {{raw: "grep -E '^Pid|VmRSS' /proc/$PPID/status >>/root/sizes"}}
+            - &size
+              shell: grep -E '^Pid|VmRSS' /proc/$(($(ps -o ppid= $PPID)))/status >>/root/sizes
             - {{ping: , loop: "{{{{ range({args.tasks}) | list }}}}"}}
             - *size
     """

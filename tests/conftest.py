@@ -16,14 +16,14 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(config, items):
-    """A test bears on the speed-ups that its mark names, or on all. A stand-in venv runs those of its own series."""
+    """A test bears on the speed-ups that its mark names, or on all. A stand-in venv skips other series' tests."""
 
     def is_wanted(item):
         marks = list(item.iter_markers("bears_on"))
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         bears = any(not mark.args or not names.isdisjoint(mark.args) for mark in marks)
-        return bears and (not STAND_IN or parameters.get("core") == series(STAND_IN))
+        return bears and not (STAND_IN and parameters.get("core") not in (None, series(STAND_IN)))
 
-    if config.option.speedups:
+    if config.option.speedups is not None:
         names = set(config.option.speedups.split(","))
         items[:] = filter(is_wanted, items)

@@ -1,4 +1,4 @@
-"""Record the source of the installed ansible-core and Jinja as checked, if the tests that bear on its changes pass.
+"""Record the source of the installed ansible-core and Jinja as checked, if the tests pass that bear on its changes.
 
 `make record CORE=RELEASE` runs this. The arguments are the command for pytest.
 """
@@ -91,7 +91,7 @@ def main(pytest: list[str]) -> int:
         source.TABLE.write_text(json.dumps(table, indent=1, sort_keys=True) + "\n")
         command = [*pytest, f"--speedups={','.join(affected)}"]
         environment = {**os.environ, "HOPSTACK_TEST_VENV": sys.prefix}
-        has_passed = not affected or not subprocess.run(command, env=environment, check=False).returncode
+        has_passed = not subprocess.run(command, env=environment, check=False).returncode
     finally:
         if not has_passed:
             source.TABLE.write_bytes(before)

@@ -19,8 +19,8 @@ pub struct Machines {
 struct Machine {
     /// When the last task that may have changed it ended.
     changed: Option<Instant>,
-    /// The agents, there or in its containers, that could be in a task's way.
-    residents: Vec<Resident>,
+    /// The agents, there or in its containers, that could be in a task's way, and their logins. Each has its account.
+    residents: Vec<(Resident, Option<u32>)>,
 }
 
 /// The node's own machine, and then those that it is a container of.
@@ -53,10 +53,8 @@ impl Machines {
         let mut machines = lock(&self.by_id);
         for id in around(node) {
             let residents = &mut machines.entry(id.into()).or_default().residents;
-            residents.retain(Resident::is_there);
-            if !residents.contains(resident) {
-                residents.push(resident.clone());
-            }
+            residents.retain(|(other, _)| other.is_there() && other != resident);
+            residents.push((resident.clone(), node.uid));
         }
     }
 
@@ -65,12 +63,14 @@ impl Machines {
     pub async fn vacate(&self, node: &Node) {
         let Some(id) = around(node).next() else { return };
         let held = |mount: &u64| node.chain().filter_map(Node::link).any(|link| link.hello.mounts.contains(mount));
-        let is_in_the_way = |agent: &Node| {
-            let holds_more = agent.link().is_some_and(|link| !link.hello.mounts.iter().all(held));
-            holds_more || (agent.uid != Some(0) && agent.uid != node.uid)
+        let evict = |(resident, uid): &(Resident, Option<u32>)| {
+            resident.evict_if(|agent| {
+                let holds_more = agent.link().is_some_and(|link| !link.hello.mounts.iter().all(held));
+                holds_more || (*uid != Some(0) && *uid != node.uid)
+            })
         };
         let leaving: Vec<_> = match lock(&self.by_id).get(id) {
-            Some(machine) => machine.residents.iter().filter_map(|found| found.evict_if(is_in_the_way)).collect(),
+            Some(machine) => machine.residents.iter().filter_map(evict).collect(),
             None => return,
         };
         for place in leaving {

@@ -42,6 +42,12 @@ pub async fn remove(link: &Arc<Link>, path: String) {
     }
 }
 
+/// The place in which the step makes a directory, if it does.
+fn base(step: &FileStep) -> Option<&str> {
+    let FileStep::MakeDirectory { path } = step else { return None };
+    Some(path.rsplit_once('/')?.0)
+}
+
 /// The steps of one call, across its attempts.
 pub struct Preparation {
     steps: Vec<FileStep>,
@@ -70,7 +76,9 @@ impl Preparation {
             return Ok(false);
         }
         let link = place.node.link().ok_or_else(|| Error::unreachable("its Python has gone").at(&place.node.label))?;
-        let is_followed = rides_ahead && lock(&place.notes).writable;
+        let is_tried = |step| base(step).is_none_or(|base| lock(&place.notes).writable.contains(base));
+        let is_followed = rides_ahead && !lock(&place.notes).writable.is_empty();
+        let is_followed = is_followed && self.steps.iter().all(is_tried);
         let request = Open { check: false, operation: Operation::Prepare { steps: &self.steps, is_followed } };
         self.sent = Some((link.open(&request, &self.contents).await?, place.clone()));
         for step in &self.steps {
@@ -90,7 +98,10 @@ impl Preparation {
         let Some((opening, place)) = self.sent.take() else { return Ok(()) };
         let exit = opening.finished().await?;
         let steps = std::mem::take(&mut self.steps);
-        lock(&place.notes).writable = exit.error.is_none() && !exit.is_slow;
+        match exit.error.is_none() && !exit.is_slow {
+            true => lock(&place.notes).writable.extend(steps.iter().filter_map(base).map(String::from)),
+            false => lock(&place.notes).writable.clear(),
+        }
         let Some(cause) = exit.error else { return Ok(()) };
         let (kind, message) = match exit.code.and_then(|position| steps.get((position as usize).checked_sub(1)?)) {
             Some(FileStep::Write { path, .. } | FileStep::MakeExecutable { path }) => {

@@ -53,8 +53,8 @@ pub struct Place {
 #[derive(Default)]
 pub struct Notes {
     pub forwarding_forbidden: bool,
-    /// A temporary directory has been made there, so the next is likely to be.
-    pub writable: bool,
+    /// Where a temporary directory has been made at once, so that the next is likely to be.
+    pub writable: HashSet<String>,
     /// The interpreters that are wrappers, and so have to run for each task.
     pub wrappers: HashSet<Vec<u8>>,
     /// The third-party modules that each payload imported.
@@ -104,7 +104,8 @@ impl Resident {
         // The tree and this function hold one reference each.
         let slot = self.0.upgrade().filter(|slot| Arc::strong_count(slot) == 2)?;
         let place = lock(&slot.place).clone()?;
-        if matches(&place.node) { slot.evict("it is in a task's way") } else { None }
+        let is_over = lock(&slot.used).elapsed() >= place.node.persistence();
+        if is_over && matches(&place.node) { slot.evict("it is in a task's way") } else { None }
     }
 }
 
@@ -147,11 +148,15 @@ impl Place {
         };
         let slot = lock(&self.children).entry(edge.clone()).or_insert_with(|| Arc::new(new_slot())).clone();
         *lock(&slot.idle_timeout) = leases.idle_timeout;
+        // The tree and this function hold one reference each.
+        let idle = if Arc::strong_count(&slot) == 2 { lock(&slot.used).elapsed() } else { Duration::ZERO };
         leases.held.push(Lease(slot.clone()));
 
         let mut last_failure = slot.dialling.lock().await;
         let tolerated = (*edge == Edge::Relay).then_some(Stale::Interpreter);
-        let held = lock(&slot.place).clone();
+        // `ssh` would log in anew, and so get the account's present groups.
+        let has_expired = |time: Duration| !time.is_zero() && idle > time;
+        let held = lock(&slot.place).clone().filter(|place| !has_expired(place.node.persistence()));
         if let Some(place) = held.filter(|place| place.node.is_usable(tolerated) && !place.has_gone_quiet()) {
             return Ok(place);
         }

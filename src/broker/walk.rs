@@ -70,8 +70,13 @@ impl Walk<'_> {
         if hop.child(&Edge::Relay).is_some_and(is_stale) && !is_kept(&hop.node) {
             return Err(stale(&hop.node));
         }
+        let login = self.leases.last();
         let relay = hop.reach(&Edge::Relay, &mut self.leases, hop::start_relay(&hop.node, self.caller)).await?;
         self.broker.machines.note_agent(&relay.node, &self.leases.last());
+        // sshd has a process of the account for as long as the connection lasts.
+        if matches!(hop.node.way, Way::Ssh(_)) && relay.node.uid != Some(0) {
+            self.broker.machines.note_agent(&relay.node, &login);
+        }
         self.verify(&hop.node, &relay).await?;
         Ok(relay)
     }
@@ -87,6 +92,10 @@ impl Walk<'_> {
         if *verified > self.caller.since || !self.broker.machines.has_changed(&relay.node, *verified) {
             return Ok(());
         }
+        // Only a new connection shows a change to the account's keys, or to sshd's settings.
+        if !is_kept(hop) {
+            return Err(stale(hop));
+        }
         self.caller.waits_for(link);
         link.confirm().await?;
         let began = Instant::now();
@@ -98,7 +107,7 @@ impl Walk<'_> {
             }
             Ok(_) => {
                 info!(hop = hop.label, node = relay.node.id, elapsed = ?began.elapsed(), "stale: a new login differs");
-                Err(stale(if is_kept(hop) { &relay.node } else { hop }))
+                Err(stale(&relay.node))
             }
             Err(failure) => {
                 relay.node.retire("a new login failed");
@@ -203,7 +212,7 @@ impl Walk<'_> {
 
 /// Groups are fixed when a connection logs in, and `ssh` without ControlPersist logs in for each task.
 fn is_kept(hop: &Node) -> bool {
-    !matches!(&hop.way, Way::Ssh(session) if !session.is_persistent())
+    !matches!(&hop.way, Way::Ssh(session) if session.persistence().is_zero())
 }
 
 /// Retires the node, so that the next attempt dials another.

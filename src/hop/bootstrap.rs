@@ -24,8 +24,11 @@ const FIRST_STAGE: &str = concat!(
 );
 
 /// The system's Python comes first: one from PATH may be a shim that changes the environment.
-const PYTHONS: &str = "/usr/bin/python3 python3 /usr/libexec/platform-python python3.14 python3.13 python3.12 \
-    python3.11 python3.10 python3.9 python3.8 python";
+/// This stands in a command line for as long as the agent runs, so `pkill -f python3.9` must not match it.
+const PYTHONS: &str = concat!(
+    r#"/usr/bin/python3 python3 /usr/libexec/platform""-python python3."14" python3."13" "#,
+    r#"python3."12" python3."11" python3."10" python3."9" python3."8" python"#,
+);
 
 /// The interpreter that a task names, with the variables that it reads when it starts.
 #[derive(Clone, PartialEq, Eq, Hash)]

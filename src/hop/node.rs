@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use tracing::info;
@@ -84,6 +84,11 @@ impl Node {
     /// This node, and those that it was reached through.
     pub fn chain(&self) -> impl Iterator<Item = &Node> {
         std::iter::successors(Some(self), |node| node.parent.as_deref())
+    }
+
+    /// For how long stock Ansible would keep it once it is idle. Only an SSH connection outlasts its task there.
+    pub fn persistence(&self) -> Duration {
+        if let Way::Ssh(session) = &self.way { session.persistence() } else { Duration::ZERO }
     }
 
     pub fn link(&self) -> Option<&Arc<Link>> {

@@ -110,7 +110,16 @@ impl Config {
         self.number("connectionattempts").unwrap_or(1).clamp(1, 1000)
     }
 
-    pub fn is_persistent(&self, arguments: &[String]) -> bool {
+    /// For how long `ssh` would keep an idle connection.
+    pub fn persistence(&self, arguments: &[String]) -> Duration {
+        match self.get("controlpersist").and_then(|seconds| seconds.parse().ok()) {
+            _ if !self.is_persistent(arguments) => Duration::ZERO,
+            Some(seconds @ 1..) => Duration::from_secs(seconds),
+            _ => Duration::MAX,
+        }
+    }
+
+    fn is_persistent(&self, arguments: &[String]) -> bool {
         let mention = |name| arguments.iter().any(|argument| argument.to_lowercase().contains(name));
         let ansible_adds_a_path = mention("controlpersist") && !mention("controlpath");
         self.is_on("controlmaster")

@@ -125,7 +125,7 @@ impl Dialer {
         } else {
             Config::resolve(self, arguments::executable(login), login, &arguments, &login.host).await?
         };
-        let habits = Habits { is_persistent: config.is_persistent(&arguments), silence: config.bearable_silence() };
+        let habits = Habits { persistence: config.persistence(&arguments), silence: config.bearable_silence() };
         let reason = match login.transport {
             Transport::System => "the transport setting".into(),
             _ if wrapped => "a wrapper as ssh_executable".into(),

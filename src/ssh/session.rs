@@ -35,7 +35,7 @@ impl Link {
 
 /// How `ssh` would treat the connection.
 pub(super) struct Habits {
-    pub is_persistent: bool,
+    pub persistence: Duration,
     pub silence: Option<Duration>,
 }
 
@@ -112,9 +112,9 @@ impl Session {
         self.first.is_closed()
     }
 
-    /// Whether `ssh` would keep this connection from one task to the next (`ControlPersist`).
-    pub fn is_persistent(&self) -> bool {
-        self.habits.is_persistent
+    /// For how long `ssh` would keep this connection once it is idle (`ControlPersist`).
+    pub fn persistence(&self) -> Duration {
+        self.habits.persistence
     }
 
     /// How long `ssh` would wait for a server that does not answer. `None` is as long as TCP does.

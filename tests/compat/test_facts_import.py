@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from harness import CORES, venv
 
-pytestmark = pytest.mark.bears_on("warm_facts")
+pytestmark = pytest.mark.bears_on
 
 
 @pytest.mark.parametrize("core", CORES)

@@ -45,15 +45,16 @@ more = payloads.packing_arguments()
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)
-def test_every_builtin_module_is_packed_with_the_same_files(core):
-    code = """
-paths = sorted(pathlib.Path(ansible.__path__[0]).glob("modules/[a-z]*.py"))
+@pytest.mark.parametrize("step", [10, pytest.param(1, marks=pytest.mark.exhaustive)])
+def test_builtin_modules_are_packed_with_the_same_files(core, step):
+    code = f"""
+paths = sorted(pathlib.Path(ansible.__path__[0]).glob("modules/[a-z]*.py"))[::{step}]
 expected = list(map(pack, paths))
 payloads.install(patches.Patches())
 assert list(map(pack, paths)) == expected
 print(len(paths))
 """
-    assert int(subprocess.check_output([venv(core) / "bin/python", "-c", PACKING + code])) > 60
+    assert int(subprocess.check_output([venv(core) / "bin/python", "-c", PACKING + code])) > 60 / step
 
 
 @pytest.mark.parametrize("core", CORES)

@@ -41,6 +41,13 @@ patches.Patches.add, undeclared = watched, []
 for speedup in _speedups.names():
     _speedups.attempt(speedup, installed := patches.Patches())
     installed.undo()
+from unittest.mock import MagicMock
+from hopstack._compat.workers import Strategy
+from hopstack._pool import pool, reuse
+from ansible.parsing.dataloader import DataLoader
+from ansible.vars.manager import VariableManager
+speedup, strategy = "pool", MagicMock(_loader=DataLoader(), _variable_manager=VariableManager())
+assert not pool.install(patches.Patches(), Strategy(strategy, MagicMock())) and reuse.Judge()
 print(undeclared, [off for off in _speedups.all_off().values() if off.is_unexpected])
 """
     assert output(core, code) == "[] []\n"
@@ -74,12 +81,12 @@ print({name: off.reason for name, off in _speedups.all_off().items() if off.is_u
 @pytest.mark.parametrize(
     ("env", "on"),
     [
-        ({"HOPSTACK_DISABLE": " options, keywords,\n"}, {"pool", "payloads", "warm_interpreter", "warm_facts"}),
-        ({"HOPSTACK_DISABLE": "warm_interpreter"}, {"pool", "payloads", "options", "keywords"}),
+        ({"HOPSTACK_DISABLE": " facts, scopes,\n"}, {"pool", "payloads", "warm_interpreter", "warm_facts"}),
+        ({"HOPSTACK_DISABLE": "warm_interpreter"}, {"pool", "payloads", "facts", "scopes"}),
         ({"HOPSTACK_CACHES": "no"}, {"pool", "warm_interpreter", "warm_facts"}),
-        ({"HOPSTACK_POOL": "False"}, {"payloads", "options", "keywords", "warm_interpreter", "warm_facts"}),
+        ({"HOPSTACK_POOL": "False"}, {"payloads", "facts", "scopes", "warm_interpreter", "warm_facts"}),
     ],
 )
 def test_settings_turn_speedups_off(env, on):
     off = output("2.19", "print(*_speedups.all_off())", **env).split()
-    assert {"pool", "payloads", "options", "keywords", "warm_interpreter", "warm_facts"}.difference(off) == on
+    assert {"pool", "payloads", "facts", "scopes", "warm_interpreter", "warm_facts"}.difference(off) == on

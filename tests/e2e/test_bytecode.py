@@ -20,7 +20,8 @@ PLAYBOOK = """
           snippet:
             value: >-
               [[name for name in sys.compiled if name.startswith(("<hopstack>", "/dev/null"))],
-               module.exit_json.__code__.co_filename, sys.modules["_hopstack_agent.task"].run.__code__.co_filename]
+               module.exit_json.__code__.co_filename,
+               sys.modules["_hopstack_agent.runner.task"].run.__code__.co_filename]
 """
 
 
@@ -30,7 +31,7 @@ def test_the_controller_compiles_for_a_host_like_it(player, lab, core):
     is_alike = own.strip() == lab.on("infra1", f"/usr/bin/python3 -c '{MAGIC}'").strip()
     with changed(lab, "infra1", f'echo "{WATCH}" >{HOOK}', f"rm {HOOK}"):
         [[on_host, *names]] = record(player, PLAYBOOK, core=core).values("Compiled")
-    assert names == ["/dev/null/ansible_payload.zip/ansible/module_utils/basic.py", "<hopstack>/task.py"]
+    assert names == ["/dev/null/ansible_payload.zip/ansible/module_utils/basic.py", "<hopstack>/runner/task.py"]
     assert on_host == [] if is_alike else set(names) < set(on_host)
 
 

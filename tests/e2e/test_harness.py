@@ -1,11 +1,12 @@
 """The harness notices what the other tests count on it to notice."""
 
 import json
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
-from harness import wait_for
+from harness import ROOT, wait_for
 
 from benches.measure import Job, measure
 
@@ -69,3 +70,14 @@ def test_measure_counts_the_controller_and_not_the_targets(lab, tmp_path):
     assert there.cpu < here.cpu - 2.5 and here.cpu > 5
     assert 0 < there.megabytes < 400 < here.megabytes
     assert (here.changed, there.changed) == (1, 1)
+
+
+def test_conformance_swaps_our_strategies_in(play, tmp_path):
+    names = ["linear", "free", "host_pinned", "ansible.builtin.linear"]
+    plays = [
+        {"hosts": "infra1", "gather_facts": False, "strategy": name, "tasks": [{"name": name, "ping": None}]}
+        for name in names
+    ]
+    shutil.copy(ROOT / "tests/conformance/swap_strategy.py", tmp_path)
+    result = play(json.dumps(plays, indent=1), env={"ANSIBLE_CALLBACK_PLUGINS": tmp_path})
+    assert [call.task for call in result.modules] == names

@@ -23,6 +23,12 @@ PLAYBOOK = """
         - {name: Installed, snippet: , loop: [1, 2, 3]}
         - {name: Another environment, snippet: , environment: {REGION: north}}
         - {name: Another module, flavoured: }
+        - raw: cp -r /srv/sdk/lib/*/site-packages /srv/sdk/own-packages
+        - raw: echo VERSION = 3 >/srv/sdk/own-packages/openstack/part1.py
+        - name: From its own path
+          snippet: {code: "sys.path.insert(0, '/srv/sdk/own-packages'); import openstack as sdk"}
+          vars: {ansible_python_interpreter: /srv/sdk/bin/python3}
+          loop: [1, 2, 3]
         - raw: echo VERSION = 22 | tee {{ part }}
         - {name: Upgraded, snippet: , loop: [1, 2]}
         - raw: echo 'import threading as t; t.Thread(target=t.Event().wait, daemon=True).start()' | tee -a {{ part }}
@@ -44,6 +50,7 @@ def test_warm_clean_and_fresh(player, mode):
     ours = record(player, PLAYBOOK, mode=mode)
     first = {"warm": False, "calls": 1, "version": 1, "region": None}
     assert ours.values("Installed") == [first, first | {"warm": True}, first | {"warm": True}]
+    assert ours.values("From its own path") == [first | {"version": 3, "calls": 0}] * 3
     assert ours["Another environment"]["value"]["region"] == "north"
     assert [value["version"] for value in ours.values("Upgraded")] == [22, 22]
     assert ours.values("Upgraded")[1]["warm"]

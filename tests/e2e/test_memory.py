@@ -1,11 +1,12 @@
 """The pool's memory stays near that of stock Ansible's forks."""
 
 import re
-from pathlib import Path
 
 import pytest
 from harness import ROOT
 from harness.pool import EVERY_CORE, LOCAL, counts, write
+
+from benches.measure import Job, measure
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)
@@ -41,42 +42,28 @@ def test_a_large_result_reaches_the_next_task_by_a_new_fork(play, core):
     assert counts(play(playbook, "-vvv", inventory=LOCAL, core=core, modules=False)) == (3, 2)
 
 
-def read(path):
-    try:
-        return Path(path).read_text()
-    except OSError:
-        return ""
-
-
-def peak(run):
-    """Of the summed proportional sizes of the main process and its workers."""
-    sizes = []
-    while not run.ends_within(0.2) and len(sizes) < 5000:
-        processes = [run.pid, *read(f"/proc/{run.pid}/task/{run.pid}/children").split()]
-        figures = "".join(read(f"/proc/{pid}/smaps_rollup") for pid in processes)
-        sizes.append(sum(map(int, re.findall(r"\nPss: +(\d+)", figures))))
-    run.finish(1).check(modules=False)
-    return max(sizes)
-
-
-REGISTERS = """
-    - hosts: all
-      gather_facts: false
-      tasks:
-    """ + "".join(
-    f"    - {{shell: seq -f %0100g 5000; sleep 1, register: r{number % 2}}}\n    " for number in range(12)
-)
+def registers(tasks):
+    lines = (f"  - {{shell: seq -f %0100g 5000, register: r{number % 2}}}\n" for number in range(tasks))
+    return "- hosts: all\n  gather_facts: false\n  tasks:\n" + "".join(lines)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("playbook", "inventory"),
     [
-        (REGISTERS, LOCAL.replace("1:4", "1:10")),
+        (registers(12), LOCAL.replace("1:4", "1:10")),
+        (registers(120), LOCAL.replace("1:4", "1:10")),
+        (registers(12), LOCAL.replace("1:4", "1:100")),
         (ROOT / "benches/workloads/hostvars.yml", ROOT / "benches/workloads/hostvars-inventory"),
     ],
-    ids=["registers", "hostvars"],
+    ids=["registers", "ten times as long", "ten times the hosts", "hostvars"],
 )
-def test_the_peak_is_within_one_and_a_half_times_stocks(start, playbook, inventory):
-    stock, ours = (peak(start(playbook, inventory=inventory, mode=mode)) for mode in ("stock", "hopstack"))
+def test_the_peak_is_within_one_and_a_half_times_stocks(lab, tmp_path, playbook, inventory):
+    """Of all processes on the controller, with the broker and local agents."""
+    if isinstance(playbook, str):
+        playbook = write(tmp_path, {"play.yml": playbook, "hosts": inventory})
+        inventory = tmp_path / "hosts"
+    jobs = [Job(playbook, [], mode, "2.19", {"INVENTORY": inventory}) for mode in ("stock", "hopstack")]
+    stock, ours = (measure(lab, job, modules=False).megabytes for job in jobs)
+    print(f"stock {stock:.0f} MB, hopstack {ours:.0f} MB")
     assert ours <= 1.5 * stock

@@ -99,3 +99,22 @@ def test_an_unchanged_copy_needs_its_temporary_directory(player, lab):
     """
     with changed(lab, "infra1", "mkdir /srv/lean; printf text >/srv/lean/file", "rm -r /srv/lean"):
         same_as_stock(player, tasks("infra1", text), ignore=["msg", "exception", "changed"], fallbacks="^$")
+
+
+def test_sudo_with_a_login_shell_expands_variables(player):
+    text = """
+        - &login
+          name: Expanded
+          command: printenv PATH
+          environment: {PATH: "/opt/bin:$PATH"}
+          become: true
+          become_user: app
+          become_flags: -i
+        - {<<: *login, name: Plain, environment: {}}
+        - {name: Raw, raw: "echo '$USER'", become: true, become_user: app, become_flags: -i}
+    """
+    ours = same_as_stock(player, tasks("infra1", text), fallbacks="expands the")
+    assert (
+        ours["Expanded"]["stdout"] == f"/opt/bin:{ours['Plain']['stdout']}" and ours["Raw"]["stdout"].strip() == "app"
+    )
+    assert [call.fast for call in ours.run.modules] == [False, True]

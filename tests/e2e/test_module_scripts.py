@@ -2,13 +2,12 @@
 
 import pytest
 from fixtures import same_as_stock
+from harness.pool import EVERY_CORE
 
 pytestmark = pytest.mark.bears_on("warm_interpreter")
 
-CORES = ["2.19", "2.21"]
 
-
-@pytest.mark.parametrize("core", CORES)
+@pytest.mark.parametrize("core", EVERY_CORE)
 def test_each_call_has_its_own_arguments_and_settings(player, core):
     playbook = r"""
         - hosts: infra1

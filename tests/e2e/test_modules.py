@@ -6,11 +6,11 @@ from collections import Counter
 import pytest
 from fixtures import FIXTURES, UNFINISHED, record, same_as_stock
 from harness.paths import python
+from harness.pool import EVERY_CORE
 
 pytestmark = pytest.mark.bears_on("warm_interpreter", "quick_commands", "payloads")
 
 FALLBACKS = ["not a new-style Python module", UNFINISHED]
-CORES = ["2.19", *(pytest.param(core, marks=pytest.mark.slow) for core in ("2.18", "2.21"))]
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def binary(tmp_path):
     return {"ANSIBLE_LIBRARY": f"{FIXTURES}/library:{tmp_path}"}
 
 
-@pytest.mark.parametrize("core", CORES)
+@pytest.mark.parametrize("core", EVERY_CORE)
 def test_styles_and_habits(player, binary, core):
     options = {"env": binary, "core": core, "fallbacks": FALLBACKS}
     ours = same_as_stock(player, FIXTURES / "modules.yml", modes=("transport", "hopstack"), **options)
@@ -34,7 +34,7 @@ def test_styles_and_habits(player, binary, core):
     assert "swordfish" not in ours.run.output + str(ours["Secret task"]) + str(ours["Secret argument"])
 
 
-@pytest.mark.parametrize("core", CORES)
+@pytest.mark.parametrize("core", EVERY_CORE)
 def test_a_role_overrides_modules_and_warm_files(player, core):
     ours = same_as_stock(player, FIXTURES / "overrides.yml", core=core)
     assert ours["Before the role"]["stock"]
@@ -43,7 +43,7 @@ def test_a_role_overrides_modules_and_warm_files(player, core):
     assert ours["After the role"]["ping"] == ("playbook" if core == "2.18" else "pong")
 
 
-@pytest.mark.parametrize("core", CORES)
+@pytest.mark.parametrize("core", EVERY_CORE)
 def test_interpreters(player, core):
     ours = same_as_stock(player, FIXTURES / "interpreters.yml", core=core, fallbacks="/srv/venv/bin/python did not")
     assert all(call.fast != call.task.startswith("Fails") for call in ours.run.modules)

@@ -13,7 +13,7 @@ import pytest
 from harness import CORES, venv, wait_for
 from harness.pool import EVERY_CORE, LOCAL, counts, local, write
 
-pytestmark = pytest.mark.bears_on("pool", "other_hosts", "compiled_jinja", "options", "keywords")
+pytestmark = pytest.mark.bears_on("pool", "other_hosts", "compiled_jinja", "facts")
 
 
 @pytest.mark.parametrize("core", CORES)
@@ -441,10 +441,8 @@ def test_patches_apply_can_be_turned_off_and_are_undone(play, tmp_path, core, of
     env = {f"HOPSTACK_{off.upper()}": "no"} if off else {}
     result = play(write(tmp_path, files), inventory=LOCAL, core=core, env=env)
     during, after = json.loads(re.search("^patched (.*)", result.output, re.MULTILINE)[1])
-    caches = {"compile", "compile_expression", "get_config_value", "get_plugin_options_and_origins", "__get__"}
-    caches |= {"__init__", "dump_attrs", "from_attrs", "_execute_module", "_is_binary", "zipfile"}
-    caches |= {"_normalize_system_tmpdirs"}
-    caches |= {"post_validate", "copy", "template", "_compile_expression"} if core != "2.18" else set()
+    caches = {"compile", "compile_expression", "__init__", "_execute_module", "_is_binary", "zipfile", "clean_facts"}
+    caches |= {"template", "_compile_expression"} if core != "2.18" else set()
     caches |= {"_deprecate_top_level_fact"} if core >= "2.20" else set()
     assert caches & set(during) == (set() if off == "caches" else caches)
     assert ("WorkerProcess" in during) == (off != "pool")

@@ -3,6 +3,7 @@
 import pytest
 from fixtures import record, same_as_stock
 from harness.faults import changed
+from harness.pool import EVERY_CORE
 
 pytestmark = pytest.mark.bears_on("warm_facts")
 
@@ -30,7 +31,7 @@ def test_warm_clean_and_replaced(player, lab, mode):
     assert 4 in stale["groups"] and 4 not in first["groups"]
 
 
-@pytest.mark.parametrize("core", ["2.19", *(pytest.param(core, marks=pytest.mark.slow) for core in ("2.18", "2.21"))])
+@pytest.mark.parametrize("core", EVERY_CORE)
 def test_facts_follow_the_machine(player, lab, core):
     playbook = """
         - hosts: infra1

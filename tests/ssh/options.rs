@@ -77,13 +77,14 @@ async fn persistence_is_what_ssh_would_do() {
     let lab = Lab::new();
     let server = lab.server("").await;
     let cases = [
-        ("-C -o ControlMaster=auto -o ControlPersist=60s", true),
-        ("-o ControlMaster=auto -o ControlPersist=60s -o ControlPath=none", false),
-        ("-o ControlMaster=no -o ControlPersist=60s", false),
-        ("", false),
+        ("-C -o ControlMaster=auto -o ControlPersist=2m", 120),
+        ("-o ControlMaster=auto -o ControlPersist=yes", u64::MAX),
+        ("-o ControlMaster=auto -o ControlPersist=60s -o ControlPath=none", 0),
+        ("-o ControlMaster=no -o ControlPersist=60s", 0),
+        ("", 0),
     ];
-    for (arguments, persistent) in cases {
+    for (arguments, seconds) in cases {
         let session = lab.dial(&Login { ssh_extra_args: arguments.into(), ..lab.login(&server) }).await.unwrap();
-        assert_eq!(session.is_persistent(), persistent, "{arguments}");
+        assert_eq!(session.persistence().as_secs(), seconds, "{arguments}");
     }
 }

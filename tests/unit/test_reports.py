@@ -1,14 +1,13 @@
 """The harness, the conformance run and the benchmark judge their results rightly."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
 from conformance import __main__ as command
 from conformance.report import complaints
 from conformance.trial import Trial
-from harness import ROOT, Call, Lab, Result
+from harness import Call, Lab, Result
 
 from benches import bench
 from benches.measure import Sample
@@ -40,17 +39,6 @@ def module(fast, reason=None):
 def test_check_refuses(rc, calls, complaint):
     with pytest.raises(AssertionError, match=complaint):
         Result("hopstack", rc, "", calls).check(fallbacks=["async"])
-
-
-def test_conformance_swaps_our_strategies_in(play, tmp_path):
-    names = ["linear", "free", "host_pinned", "ansible.builtin.linear"]
-    plays = [
-        {"hosts": "infra1", "gather_facts": False, "strategy": name, "tasks": [{"name": name, "ping": None}]}
-        for name in names
-    ]
-    shutil.copy(ROOT / "tests/conformance/swap_strategy.py", tmp_path)
-    result = play(json.dumps(plays, indent=1), env={"ANSIBLE_CALLBACK_PLUGINS": tmp_path})
-    assert [call.task for call in result.modules] == names
 
 
 @pytest.mark.parametrize(

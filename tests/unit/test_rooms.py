@@ -8,11 +8,8 @@ from harness import ROOT
 FILES = [
     path for path in (ROOT / "python").rglob("*.py") if not {"_compat", "_speedups", "_agent"}.intersection(path.parts)
 ]
-# Python's own, and hopstack's private packages.
-OTHERS = {"_exit", "_data", "_fix_co_filename", "_frozen_importlib_external", "_distutils_hack"}
-OTHERS |= {path.name.partition(".")[0] for path in (ROOT / "python/hopstack").iterdir()}
-# Ansible's marks in a result, which are data.
-OTHERS |= {"_ansible_"}
+# These are Python's own.
+OTHERS = {"_exit", "_data", "_fix_co_filename"}
 
 
 def private_names(text):
@@ -22,7 +19,7 @@ def private_names(text):
         match node:
             case ast.Attribute(ast.Name("self"), name, ast.Store()) | ast.FunctionDef(name):
                 defined.add(name)
-            case ast.Attribute(_, name) | ast.Constant(str(name)) if name.isidentifier():
+            case ast.Attribute(_, name) | ast.Call(_, [_, ast.Constant(str(name)), *_]):
                 used.add(name)
             case ast.ImportFrom(str(module), names) if module.startswith("ansible"):
                 used.update(module.split("."), (alias.name for alias in names))

@@ -43,6 +43,11 @@ def test_a_function_may_be_absent_only_where_it_is_known_to_be(monkeypatch):
         assert not source.unchecked_in("ansible.a", ORIGINAL + b"new = 1")
 
 
+def test_releases_are_in_order():
+    releases = ["2.9.27", "2.22.0a1", "2.22.0b2", "2.22.0b10", "2.22.0rc1", "2.22.0", "2.22.1", "2.22.10"]
+    assert sorted(set(releases), key=source.in_order) == releases
+
+
 def test_recording_keeps_nothing_if_the_tests_fail(monkeypatch, tmp_path, capsys):
     monkeypatch.setattr(source, "TABLE", tmp_path / "checked.json")
     monkeypatch.setattr(record, "declared", lambda: {"ansible.vars.clean": {"namespace_facts": ["facts"]}})

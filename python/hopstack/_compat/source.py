@@ -87,8 +87,9 @@ def release_of(module: str) -> str:
     return str(importlib.import_module("ansible.release" if module.startswith("ansible.") else "jinja2").__version__)
 
 
-def in_order(release: str) -> list[int]:
-    return list(map(int, re.findall(r"\d+", release)[:3]))
+def in_order(release: str) -> list[tuple[str, int]]:
+    """`z` stands for the final release, which follows `a1`, `b1` and `rc1`."""
+    return [(stage, int(number)) for stage, number in re.findall(r"([a-z]*)(\d+)", f"{release}z0")]
 
 
 def as_of(history: dict[str, str], release: str) -> str | None:

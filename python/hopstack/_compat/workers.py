@@ -51,11 +51,12 @@ class Strategy:
     """A strategy in the main process, with the play that it runs."""
 
     def __init__(self, strategy: Any, iterator: Any) -> None:
-        self._strategy = strategy
-        self.play = iterator._play
-        self.variable_manager = strategy._variable_manager
-        self.loader = strategy._loader
-        self.forks = len(strategy._workers)
+        self._strategy, self.play = strategy, iterator._play
+
+    # Only the pool reads these, and it is off where they may differ.
+    variable_manager = property(lambda self: self._strategy._variable_manager)
+    loader = property(lambda self: self._strategy._loader)
+    forks = property(lambda self: len(self._strategy._workers))
 
     def pass_for(self, patches: Patches, builtin: str) -> None:
         """The debugger and callbacks tell from a strategy's name whether hosts move in step."""

@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 PROMPT_GRACE = 2
 # One word in which a shell expands nothing. It may be quoted already, as stock Ansible needs for `'#1000'`.
 LITERAL = re.compile(r"""([\w@%+=:,./-]|\\.|'[^']*'|"[^"$`]*")*""")
+SHELL_FLAG = re.compile(r"(^|\s)(--login|--shell|-[A-Za-z]*[is])")
+
+
+def expands_variables(plugin: Any) -> bool:
+    """`sudo -i` and `sudo -s` let the user's shell expand every `$name` in the command, quoted or not."""
+    return plugin.name == "sudo" and bool(SHELL_FLAG.search(str(plugins.options(plugin).get("become_flags"))))
 
 
 class Escalations:
@@ -27,12 +33,19 @@ class Escalations:
         self.timeout = 10
         self._shell = shell
         self._plugins: dict[str, Any] = {}
+        self._for_tasks: set[str] = set()
         self._prompts: list[bytes] = []
 
-    def describe(self, plugin: Any) -> Escalation:
-        """The hop for a plugin whose options are set. Equal options give an equal hop, and so share an agent."""
+    def describe(self, plugin: Any, is_for_task: bool = False) -> Escalation:
+        """The hop for a plugin whose options are set. Equal options give an equal hop, and so share an agent.
+
+        A hop that `is_for_task` runs the task's own command, and no agent.
+        """
         options = [(name, value and str(value)) for name, value in plugins.options(plugin).items()]
         identity = hashlib.sha256(ascii((plugins.path(plugin), self._shell.executable, options)).encode()).hexdigest()
+        if is_for_task and expands_variables(plugin):
+            identity += " for a task"
+            self._for_tasks.add(identity)
         self._plugins[identity] = plugin
         return {
             "id": identity,
@@ -49,8 +62,9 @@ class Escalations:
         plugin = self._plugins[identity]
         # Some plugins run what they are given without a shell, and a user's shell may be any.
         wrapped = self._shell.join(["/bin/sh", "-c", os.fsdecode(script)])
-        # `sudo -i` lets the user's login shell expand every `$name`, quoted or not. A quote after the `$` hides it.
-        wrapped = wrapped.replace("$", "$''")
+        # A quote after each `$` keeps `sudo -i` from expanding the variables of our own scripts.
+        if identity not in self._for_tasks:
+            wrapped = wrapped.replace("$", "$''")
         options = plugins.options(plugin)
         # The shell would drop the spaces around it.
         user = str(options.get("become_user") or "").strip()

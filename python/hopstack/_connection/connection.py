@@ -16,6 +16,7 @@ from hopstack._compat import connection as compat
 from hopstack._compat import plugins
 
 from . import original, osa, reasons, settings, synchronize
+from .become import expands_variables
 from .commands import Built, Recorder
 from .inventory import Scope
 from .reasons import Reason
@@ -189,6 +190,9 @@ class Connection(compat.Base):
         module = built if built and built.method == "build_module_command" else None
         is_job = bool(self._keywords.get("async_val") and STARTS_JOB.search(cmd))
         reason = (self.why_not_fast() or self._why_not_forked(is_job, data)) if module or is_job else None
+        is_expanded = bool(become and "$" in cmd and expands_variables(become))
+        if module and is_expanded:
+            reason = reason or reasons.EXPANDED
         if module and not reason:
             assignments = module.arguments[0].strip()
             interpreter = module.command.strip().removeprefix(assignments).strip()
@@ -207,7 +211,8 @@ class Connection(compat.Base):
 
         if sudoable and not data and plugins.options(self).get("use_tty"):
             command["terminal"] = {"name": os.environ.get("TERM", "dumb"), "columns": 0, "rows": 0}
-        run: _protocol.Run = {"command": command, "stream": False, "once": not plugins.options(self)["enabled"]}
+        once = is_expanded or not plugins.options(self)["enabled"]
+        run: _protocol.Run = {"command": command, "stream": False, "once": once}
         return self.target.call("module" if reason else "command", {"command": run}, data, become, reason)
 
     def _show(self, *words: str | bytes) -> None:

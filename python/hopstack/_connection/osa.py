@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ansible import constants as C
 from ansible.errors import AnsibleError
@@ -12,10 +12,13 @@ from ansible.errors import AnsibleError
 from . import settings
 from .inventory import Scope
 
+if TYPE_CHECKING:
+    from .connection import Connection
+
 PLUGIN = "openstack.osa.ssh"
 
 
-def variables(connection: Any, scope: Scope) -> dict[str, Any]:
+def variables(connection: Connection, scope: Scope) -> dict[str, Any]:
     """The connection variables that it fills in otherwise than `ssh` does. None is one that it leaves unset."""
     found: dict[str, Any] = {}
     if connection.requested == PLUGIN and "ansible_pipelining" not in scope.variables:
@@ -35,7 +38,7 @@ def variables(connection: Any, scope: Scope) -> dict[str, Any]:
     return found
 
 
-def keep_out_of_the_logins_home(connection: Any) -> None:
+def keep_out_of_the_logins_home(connection: Connection) -> None:
     """Ansible takes `~` in `remote_tmp` for the SSH login's home, where another `container_user` cannot write.
 
     The temporary directory then goes to the system's place for them, which is what that plugin sets out to do.
@@ -51,7 +54,7 @@ def keep_out_of_the_logins_home(connection: Any) -> None:
     shell.mkdtemp = mkdtemp
 
 
-def _may_be_container(connection: Any, scope: Scope) -> bool:
+def _may_be_container(connection: Connection, scope: Scope) -> bool:
     return connection.plugin == "ssh" and all(name in scope.variables for name in ("container_name", "physical_host"))
 
 

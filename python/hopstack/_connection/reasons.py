@@ -18,6 +18,7 @@ KEEPS_FILES = Reason(
 )
 SU = Reason("ansible-core 2.18 does not pipeline modules through su", "Use sudo, or ansible-core 2.19 or later.")
 ASYNC = Reason("an async job runs in an interpreter of its own")
+EXPANDED = Reason("with these become_flags, the user's shell expands the `$` in the task's environment")
 NOT_PYTHON = Reason("the module is not a new-style Python module")
 INSTALL_PYTHON = "Install a Python that this ansible-core supports there, or point ansible_python_interpreter at one."
 RESTORE_SPEEDUP = "Upgrade hopstack, or install a release of ansible-core that it has checked."

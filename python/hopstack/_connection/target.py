@@ -132,7 +132,8 @@ class Target:
         for name, value in limits.items():
             if value is not None and not 0 < value < 2**31:
                 raise AnsibleError(f"hopstack_{name} must be a whole number above 0, and is {value}")
-        escalation = (self.name, self.escalations.describe(become)) if become else None
+        is_once = "command" in action and action["command"]["once"]
+        escalation = (self.name, self.escalations.describe(become, is_once)) if become else None
         return {"action": action, "limits": limits, "escalation": escalation}
 
     def log(self, kind: str, start: float, outcome: Measures) -> None:

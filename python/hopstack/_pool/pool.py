@@ -56,15 +56,15 @@ def _grouping_in_order(task: Any) -> Any:
     return task
 
 
-def install(patches: Patches, strategy: Strategy) -> None:
+def install(patches: Patches, strategy: Strategy) -> str | None:
     if fact_cache.plugin(strategy.variable_manager) is None:
-        display.vvv("hopstack forks for each task: the fact cache has failed to load")
-    else:
-        patches.on_undo(Pool(patches, strategy).close)
+        return "the fact cache has failed to load"
+    patches.on_undo(Pool(patches, strategy).close)
+    return None
 
 
 class Worker:
-    def __init__(self, process: Any, pipe: multiprocessing.connection.Connection) -> None:
+    def __init__(self, process: Disposable, pipe: multiprocessing.connection.Connection) -> None:
         self.process = process
         self.pipe = pipe
         self.unsent: list[Entry] = []
@@ -128,7 +128,7 @@ class Pool:
         self._strategy = strategy
         self._journal = Journal(patches, strategy)
         self._workers: list[Worker] = []
-        self._processes: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._processes: weakref.WeakSet[Disposable] = weakref.WeakSet()
         self._last_task: tuple[Any, Any, bytes] = (None, None, b"")
         self._main_process = MainProcess(patches, strategy.variable_manager)
         # The actions, and the ids of the latest tasks, that have spent a worker.
@@ -271,9 +271,9 @@ class Pool:
         idle = [worker for worker in self._workers if not worker.slot and not worker.is_retired]
         return min(idle, key=lambda worker: host not in worker.hosts, default=None)
 
-    def _fork(self, slot: Slot, kind: type[Disposable], **attributes: Any) -> Any:
-        process = slot.make(kind)
-        vars(process).update(attributes)
+    def _fork(self, slot: Slot, kind: type[Disposable], **attributes: object) -> Disposable:
+        process: Disposable = slot.make(kind)
+        process.__dict__.update(attributes)
         # The results thread may have a prompt to answer as soon as it runs.
         slot.process = process
         process.start()

@@ -70,10 +70,10 @@ class Variables:
             else:
                 stored(self._variables, store, name).update(pickle.loads(data))
         is_hostvars = self._hostvars and host and not play and not args and kwargs == {"include_hostvars": False}
-        variables: dict[str, Any] = self._hostvars.get(host.name) if is_hostvars else {}
-        if variables:
-            return variables
-        variables = self._get_vars(play, host, *args, **kwargs)
+        known: dict[str, Any] | None = self._hostvars.get(host.name) if is_hostvars else None
+        if known:
+            return known
+        variables: dict[str, Any] = self._get_vars(play, host, *args, **kwargs)
         if is_hostvars:
             self._hostvars.add(host.name, variables)
             has_read_files = any(len(cache) != len(original) for cache, original in self._disk)

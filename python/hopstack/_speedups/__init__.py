@@ -25,8 +25,8 @@ class Speedup(NamedTuple):
 
     # Those that it replaces, bypasses or relies on, in any version.
     functions: source.Functions
-    # For a play. Without it, the speed-up is the work of another package, which asks whether it is on.
-    install: Callable[[Patches], None] | None = None
+    # For a play. It may return a reason not to be on. Without it, another package does the work, and asks `why_off`.
+    install: Callable[[Patches], str | None] | None = None
     # The setting that turns it off along with others.
     switch: str | None = "caches"
     needs: str | None = None
@@ -89,15 +89,17 @@ def all_off() -> dict[str, Off]:
     return {name: off for name in names() if (off := why_off(name))}
 
 
-def attempt(name: str, patches: Patches, install: Callable[[Patches], object] | None = None) -> None:
+def attempt(name: str, patches: Patches, install: Callable[[Patches], str | None] | None = None) -> None:
     """Installs a speed-up if it is on. If that raises, it is undone and stays off."""
     if why_off(name) or not (install := install or module(name).SPEEDUP.install):
         return
     own = Patches()
     try:
-        install(own)
+        off = Off(reason) if (reason := install(own)) else None
     except Exception as error:
+        off = Off(f"it cannot be installed: {error!r}", True)
+    if off:
         own.undo()
-        _failures[name] = Off(f"it cannot be installed: {error!r}", True)
+        _failures[name] = off
         _judge.cache_clear()
     patches.on_undo(own.undo)

@@ -21,6 +21,7 @@ from ansible.utils.display import Display
 
 from hopstack import _core
 from hopstack._compat.patches import Patches
+from hopstack._compat.plugins import Listings
 from hopstack._compat.version import BUILTIN, VERSION
 
 from . import Speedup
@@ -165,14 +166,17 @@ def install(patches: Patches) -> None:
     patches.override(module_common, "zipfile", ZipFile=_QuickZip)
     # At this verbosity Ansible names each file that it packs.
     if Display().verbosity < 5:
+        listings = Listings()
         _pack_what_all_share()
+        listings.forget_newer()
 
 
 SPEEDUP = Speedup(
     {
-        "ansible.executor.module_common": """recursive_finder ModuleDepFinder LegacyModuleUtilLocator ModuleUtilLocatorBase
-            _ModuleUtilsProcessEntry _compile_module_ast _get_module_metadata _is_binary _add_module_to_zip
-            NEW_STYLE_PYTHON_MODULE_RE"""
+        "ansible.executor.module_common": """recursive_finder ModuleDepFinder LegacyModuleUtilLocator
+            ModuleUtilLocatorBase _ModuleUtilsProcessEntry _compile_module_ast _get_module_metadata _is_binary
+            _add_module_to_zip _find_module_utils _make_zinfo NEW_STYLE_PYTHON_MODULE_RE""",
+        "ansible.plugins.loader": "PluginLoader._find_plugin_legacy",
     },
     install,
 )

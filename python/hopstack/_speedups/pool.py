@@ -20,14 +20,18 @@ SPEEDUP = Speedup(
         "ansible.inventory.manager": "InventoryManager.refresh_inventory InventoryManager.reconcile_inventory",
         "ansible.parsing.dataloader": "DataLoader.load_from_file DataLoader.path_dwim_relative_stack",
         "ansible.playbook.base": "FieldAttributeBase.squash",
+        "ansible.plugins.cache": "BaseFileCacheModule.get BaseFileCacheModule.set",
         "ansible.plugins.loader": """PluginLoader.__init__ PluginLoader._load_config_defs PluginLoader.get_with_context
             PluginLoader._load_module_source Jinja2Loader.get_with_context
-            Jinja2Loader._ensure_non_collection_wrappers""",
+            PluginLoader._find_plugin_legacy Jinja2Loader._ensure_non_collection_wrappers""",
         "ansible.plugins.strategy": """StrategyBase._queue_task StrategyBase._wait_on_pending_results
             StrategyBase.add_tqm_variables results_thread_main""",
+        "ansible.plugins.strategy.free": "StrategyModule.run",
+        "ansible.plugins.strategy.linear": "StrategyModule.run",
         "ansible.plugins.vars.host_group_vars": "VarsModule",
         "ansible.template.vars": "AnsibleJ2Vars.__getitem__",
         "ansible.utils.display": "_DeferredWarningContext.capture",
+        "ansible.vars.fact_cache": "FactCache",
         "ansible.vars.manager": """VariableManager.__init__ VariableManager.get_vars VariableManager.clear_facts
             VariableManager._get_magic_variables VariableManager.set_host_facts VariableManager.set_host_variable
             VariableManager.set_nonpersistent_facts""",

@@ -5,15 +5,12 @@ Filters and tests are left to the workers where a task may yet install one, or a
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 import os
 import warnings
 from collections.abc import Callable
 from typing import Any
 
-from ansible import constants as C
-from ansible.errors import AnsibleError
 from ansible.plugins.loader import (
     action_loader,
     become_loader,
@@ -24,9 +21,9 @@ from ansible.plugins.loader import (
 )
 
 from hopstack._compat.patches import Patches
+from hopstack._compat.plugins import Listings
 from hopstack._compat.templating import jinja_environment
 from hopstack._compat.version import VERSION
-from hopstack._connection import settings
 
 from . import Speedup
 
@@ -76,6 +73,7 @@ def _load_filters_and_tests(patches: Patches) -> None:
 
 
 def install(patches: Patches) -> None:
+    listings = Listings()
     for plugin in ("ssh", "local"):
         connection_loader.get(f"hopstack.core.{plugin}", class_only=True)
     shell_loader.get("sh", class_only=True)
@@ -83,11 +81,6 @@ def install(patches: Patches) -> None:
     # A short name would settle every builtin action's, though a task may yet add one that takes its place.
     for action in ("normal", "command", "copy", "template"):
         action_loader.get(f"ansible.builtin.{action}", class_only=True)
-    for kind, name in (("connection", settings.register("ssh")), ("shell", "sh")):
-        C.config.get_plugin_vars(kind, name)
-        # The task that uses a faulty setting reports it.
-        with contextlib.suppress(AnsibleError, ValueError):
-            C.config.get_plugin_options(kind, name, keys={"action": None})
     if VERSION >= (2, 19):
         from ansible.module_utils.common.json import Direction, get_module_decoder, get_module_encoder
 
@@ -98,13 +91,15 @@ def install(patches: Patches) -> None:
 
         for source_is_module in (False, True):
             UnifiedTaskResult.get_result_key_to_resolved_field_mapping(source_is_module=source_is_module)
+    listings.forget_newer()
     _load_filters_and_tests(patches)
 
 
 SPEEDUP = Speedup(
     {
         "ansible._internal._task": "UnifiedTaskResult.get_result_key_to_resolved_field_mapping",
-        "ansible.plugins.loader": "Jinja2Loader._ensure_non_collection_wrappers PluginLoader._get_paths_with_context",
+        "ansible.plugins.loader": """Jinja2Loader._ensure_non_collection_wrappers PluginLoader._find_plugin_legacy
+            PluginLoader._get_paths_with_context""",
     },
     install,
     switch=None,

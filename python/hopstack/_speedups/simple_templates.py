@@ -103,18 +103,22 @@ def _expression_compiler(original: Callable[..., Any]) -> Callable[..., Any]:
     return compile_expression
 
 
-def install(patches: Patches) -> None:
+def install(patches: Patches) -> str | None:
     engine = sys.modules["ansible._internal._templating._engine"]
-    # An extension may rewrite any source.
-    if not engine._TemplateConfig.jinja_extensions:
-        patches.wrap(engine.TemplateEngine, "template", functools.partial(_renderer, engine))
-        patches.wrap(engine.TemplateEngine, "_compile_expression", _expression_compiler)
+    if engine._TemplateConfig.jinja_extensions:
+        return "a Jinja extension may rewrite any template"
+    patches.wrap(engine.TemplateEngine, "template", functools.partial(_renderer, engine))
+    patches.wrap(engine.TemplateEngine, "_compile_expression", _expression_compiler)
+    return None
 
 
 SPEEDUP = Speedup(
     {
-        "ansible._internal._templating._engine": "TemplateEngine.template TemplateEngine._compile_expression",
-        "ansible._internal._templating._jinja_bits": "AnsibleContext.resolve_or_missing AnsibleEnvironment.concat",
+        "ansible._internal._templating._engine": """TemplateEngine.template TemplateEngine._compile_expression
+            TemplateEngine._compile_template TemplateEngine._trust_check TemplateEngine._post_render_mutation
+            TemplateEngine._finalize_top_level_template_result""",
+        "ansible._internal._templating._jinja_bits": """AnsibleContext AnsibleEnvironment.concat AnsibleTemplate
+            AnsibleTemplateExpression _new_context _ansible_finalize is_possibly_template""",
     },
     install,
     since=(2, 19),

@@ -58,4 +58,8 @@ def install(patches: Patches) -> None:
         patches.wrap(manager, "_DEPRECATE_VARS", lambda tag: types.SimpleNamespace(tag=_remembering(tag.tag)))
 
 
-SPEEDUP = Speedup({"ansible.vars.manager": "_deprecate_top_level_fact _DEPRECATE_VARS"}, install, since=(2, 20))
+SPEEDUP = Speedup(
+    {"ansible.vars.manager": "_deprecate_top_level_fact _DEPRECATE_VARS VariableManager.get_vars"},
+    install,
+    since=(2, 20),
+)

@@ -1,9 +1,9 @@
 """Saves a `copy` or `template` that changes nothing both of its modules, and one of its two round trips.
 
-The agent answers the `stat` itself, for a missing path, a directory or a small file on a local disk. If that shows the
-owner, group and mode that were asked for, `file` would change nothing, and its result is made here. The keys of that
-result differ between versions and settings, so they come from one real call with like arguments, which must have
-given what this would.
+The agent answers the `stat` itself, for a missing path, a directory or a small file on a local disk
+(`_agent/runner/brief_stat.py`). If that shows the owner, group and mode that were asked for, `file` would change
+nothing, and its result is made here. The keys of that result differ between versions and settings, so they come from
+one real call with like arguments, which must have given what this would.
 """
 
 from __future__ import annotations
@@ -78,7 +78,7 @@ def _filled(form: Fields, arguments: Fields, found: Fields) -> Fields:
 
 @contextlib.contextmanager
 def answered(forms: SharedCache, connection: Any, arguments: Fields, found: Fields) -> Iterator[None]:
-    """For one call of `file`. `found` is what the agent has just said of the destination (`_agent/runner/brief_stat.py`)."""
+    """For one call of `file`. `found` is what the agent has just said of the destination."""
     send = connection.exec_command
 
     def exec_command(command: str, in_data: bytes | None = None, sudoable: bool = True) -> Result:
@@ -145,11 +145,17 @@ SPEEDUP = Speedup(
     {
         "ansible.module_utils.basic": """AnsibleModule.add_path_info AnsibleModule.load_file_common_arguments
             AnsibleModule.set_fs_attributes_if_different AnsibleModule.set_owner_if_different
-            AnsibleModule.set_group_if_different AnsibleModule.set_mode_if_different""",
-        "ansible.modules.file": "main additional_parameter_handling ensure_file_attributes",
-        "ansible.modules.stat": "main",
+            AnsibleModule.set_group_if_different AnsibleModule.set_mode_if_different
+            AnsibleModule.set_context_if_different AnsibleModule.set_attributes_if_different""",
+        "ansible.modules.file": """main additional_parameter_handling ensure_file_attributes get_state
+            update_timestamp_for_file check_owner_exists check_group_exists""",
+        "ansible.modules.stat": "main format_output",
         "ansible.plugins.action": "ActionBase._execute_remote_stat ActionBase._execute_module",
+        # These read the agent's answer.
+        "ansible.plugins.action.assemble": "ActionModule.run",
         "ansible.plugins.action.copy": "ActionModule._copy_file",
+        "ansible.plugins.action.fetch": "ActionModule.run",
+        "ansible.plugins.action.unarchive": "ActionModule.run",
     },
     install,
 )

@@ -6,5 +6,10 @@ They run in a second agent that keeps it imported (`src/broker/walk.rs`). In the
 from . import Speedup
 
 SPEEDUP = Speedup(
-    {"ansible.module_utils.facts.default_collectors": "collectors"}, switch=None, needs="warm_interpreter"
+    {
+        "ansible.module_utils.facts.default_collectors": """collectors _base _restrictive _general _virtual
+            _hardware _network _extra_facts"""
+    },
+    switch=None,
+    needs="warm_interpreter",
 )

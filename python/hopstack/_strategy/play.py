@@ -9,7 +9,6 @@ from ansible.utils.display import Display
 
 from hopstack import _speedups
 from hopstack._compat.patches import Patches
-from hopstack._compat.plugins import Listings
 from hopstack._connection import broker, call_log
 from hopstack._pool import failed_fork
 
@@ -30,10 +29,8 @@ def begin(patches: Patches) -> None:
     call_log.path()
     broker.log_path()
     patches.wrap(WorkerProcess, "start", failed_fork.reporting)
-    listings = Listings()
     for name in _speedups.names():
         _speedups.attempt(name, patches)
-    listings.forget_newer()
     gc.freeze()
 
 

@@ -14,10 +14,10 @@ from hopstack._connection import takeover
 from . import play
 
 
-def _start_pool(patches: Patches, strategy: Strategy) -> None:
+def _start_pool(patches: Patches, strategy: Strategy) -> str | None:
     from hopstack._pool import pool
 
-    pool.install(patches, strategy)
+    return pool.install(patches, strategy)
 
 
 class Accelerated:

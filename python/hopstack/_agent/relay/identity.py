@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .. import messages
 
-NAME = b"hopstack-agent"
+NAME = b"hopstack"
 LOGIN_DATABASES = (b"passwd", b"group", b"shadow", b"initgroups", b"sudoers")
 LOCAL_SOURCES = (b"altfiles", b"compat", b"db", b"extrausers", b"files", b"systemd", b"usrfiles")
 

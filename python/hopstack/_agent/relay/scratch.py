@@ -85,7 +85,10 @@ class Scratch:
                     and machine == self._machine
                 ):
                     tokens[f"{base}/{name}"] = token
-            running = identity.is_running(set(tokens.values())) if tokens else set()
+            running = identity.is_running({identity.token(), *tokens.values()}) if tokens else set()
+            # Without a working /proc, every directory would look abandoned.
+            if identity.token() not in running:
+                return
             for path, token in tokens.items():
                 with contextlib.suppress(OSError):
                     status = os.lstat(path)

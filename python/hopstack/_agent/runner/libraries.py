@@ -31,6 +31,18 @@ def _is_checked(name: str) -> bool:
     return name.partition(".")[0] in CHECKED.split()
 
 
+def surroundings() -> object:
+    """A module that changes these may import other libraries than an agent would, or set them up otherwise."""
+    return list(sys.path), dict(os.environb)
+
+
+def refresh() -> None:
+    """In a fork. urllib3 tries at its import whether the machine has IPv6, which a task may since have turned on."""
+    connection = vars(sys.modules.get("urllib3.util.connection", sys))
+    if "_has_ipv6" in connection:
+        connection["HAS_IPV6"] = connection["_has_ipv6"]("::1")
+
+
 def imported(inherited: int) -> list[str]:
     """The third-party modules in this fork, if they are worth keeping warm. It began with `inherited` modules."""
     # To look at each would copy a page for most of them.

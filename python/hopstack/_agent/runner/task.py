@@ -38,8 +38,11 @@ def run(request: messages.Module, params: bytes, root: str, report: bool) -> int
     gc.freeze()
     code: object = 1
     uncaught = None
+    surroundings: object = None
     try:
         _enter(request, root)
+        libraries.refresh()
+        surroundings = report and libraries.surroundings()
         _call(request["name"], request["profile"], params, root)
     except SystemExit as exit_request:
         code = exit_request.code
@@ -55,7 +58,8 @@ def run(request: messages.Module, params: bytes, root: str, report: bool) -> int
     _shut_down(request["name"])
     with contextlib.suppress(OSError):
         # The module may have closed the descriptor and opened a file of its own there.
-        if report_pipe and os.path.samestat(report_pipe, os.fstat(REPORT_FD)):
+        is_open = report_pipe and os.path.samestat(report_pipe, os.fstat(REPORT_FD))
+        if is_open and surroundings == libraries.surroundings():
             os.write(REPORT_FD, " ".join(libraries.imported(inherited)).encode())
     return (code or 0) & 0xFF
 
