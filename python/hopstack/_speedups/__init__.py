@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from ansible.errors import AnsibleOptionsError
+from ansible.utils.display import Display
 
 from hopstack._compat import source
 from hopstack._compat.patches import Patches
@@ -100,6 +101,7 @@ def attempt(name: str, patches: Patches, install: Callable[[Patches], str | None
         off = Off(f"it cannot be installed: {error!r}", True)
     if off:
         own.undo()
+        Display().vvv(f"hopstack runs without {name}: {off.reason}")
         _failures[name] = off
         _judge.cache_clear()
     patches.on_undo(own.undo)
