@@ -20,7 +20,9 @@ def test_every_case_in_one_run(play, core):
 
 @pytest.mark.parametrize("core", PINNED_CORES)
 def test_transport_mode_on_the_first_patch_releases(play, core):
-    play(CASES / "osa-inventory.yml", CASES / "sudo-password.yml", mode="transport", core=core)
+    """2.19.0 itself sends a result twice, and hangs, if it ends a worker that has not left `send_task_result`."""
+    waits_for_workers = {"ANSIBLE_WORKER_SHUTDOWN_POLL_COUNT": 300}
+    play(CASES / "osa-inventory.yml", CASES / "sudo-password.yml", mode="transport", core=core, env=waits_for_workers)
 
 
 @pytest.mark.parametrize("core", PINNED_CORES)

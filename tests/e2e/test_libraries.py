@@ -55,3 +55,11 @@ def test_warm_clean_and_fresh(player, mode):
     assert [value["version"] for value in ours.values("Upgraded")] == [22, 22]
     assert ours.values("Upgraded")[1]["warm"]
     assert ours.values("Threaded") == ours.values("Seeded") == [first | {"version": 22}] * 3
+
+
+@pytest.mark.usefixtures("sdk")
+def test_it_can_be_turned_off(player):
+    ours = record(
+        player, PLAYBOOK.partition("        - {name: Another env")[0], env={"HOPSTACK_DISABLE": "warm_libraries"}
+    )
+    assert [value["warm"] for value in ours.values("Installed")] == [False, False, False]

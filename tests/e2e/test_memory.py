@@ -47,23 +47,24 @@ def registers(tasks):
     return "- hosts: all\n  gather_facts: false\n  tasks:\n" + "".join(lines)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("playbook", "inventory"),
-    [
-        (registers(12), LOCAL.replace("1:4", "1:10")),
-        (registers(120), LOCAL.replace("1:4", "1:10")),
-        (registers(12), LOCAL.replace("1:4", "1:100")),
-        (ROOT / "benches/workloads/hostvars.yml", ROOT / "benches/workloads/hostvars-inventory"),
-    ],
-    ids=["registers", "ten times as long", "ten times the hosts", "hostvars"],
-)
-def test_the_peak_is_within_one_and_a_half_times_stocks(lab, tmp_path, playbook, inventory):
+def peak(lab, mode, playbook, inventory):
     """Of all processes on the controller, with the broker and local agents."""
-    if isinstance(playbook, str):
-        playbook = write(tmp_path, {"play.yml": playbook, "hosts": inventory})
-        inventory = tmp_path / "hosts"
-    jobs = [Job(playbook, [], mode, "2.19", {"INVENTORY": inventory}) for mode in ("stock", "hopstack")]
-    stock, ours = (measure(lab, job, modules=False).megabytes for job in jobs)
-    print(f"stock {stock:.0f} MB, hopstack {ours:.0f} MB")
-    assert ours <= 1.5 * stock
+    megabytes = measure(lab, Job(playbook, [], mode, "2.19", {"INVENTORY": inventory}), modules=False).megabytes
+    print(f"{mode}: {megabytes:.0f} MB")
+    return megabytes
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("hosts", "tasks"), [(10, 120), (100, 12)])
+def test_large_results_take_at_most_one_and_a_half_times_stocks_memory(lab, tmp_path, hosts, tasks):
+    """Stock Ansible runs only the start of the play. Its peak can only be higher for the whole."""
+    files = {"play.yml": registers(tasks), "start.yml": registers(200 // hosts)}
+    write(tmp_path, {**files, "hosts": LOCAL.replace("1:4", f"1:{hosts}")})
+    stock = peak(lab, "stock", tmp_path / "start.yml", tmp_path / "hosts")
+    assert peak(lab, "hopstack", tmp_path / "play.yml", tmp_path / "hosts") <= 1.5 * stock
+
+
+@pytest.mark.slow
+def test_other_hosts_variables_take_at_most_one_and_a_half_times_stocks_memory(lab):
+    files = ROOT / "benches/workloads/hostvars.yml", ROOT / "benches/workloads/hostvars-inventory"
+    assert peak(lab, "hopstack", *files) <= 1.5 * peak(lab, "stock", *files)

@@ -37,6 +37,8 @@ def test_run_command_does_not_wait_on_no_descriptor(player, core):
     """
     assert record(player, playbook, core=core, mode="stock").values("Waits") == [[1000, 1]]
     assert record(player, playbook, core=core).values("Waits") == [[1]]
+    off = {"HOPSTACK_DISABLE": "quick_commands"}
+    assert record(player, playbook, core=core, env=off).values("Waits") == [[1000, 1]]
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)

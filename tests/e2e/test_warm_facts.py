@@ -4,6 +4,7 @@ import pytest
 from fixtures import record, same_as_stock
 from harness.faults import changed
 from harness.pool import EVERY_CORE
+from harness.scenes import tasks
 
 pytestmark = pytest.mark.bears_on("warm_facts")
 
@@ -52,3 +53,9 @@ def test_facts_follow_the_machine(player, lab, core):
         ours = same_as_stock(player, playbook, core=core, ignore=["status"])
     facts = ours["After"]["ansible_facts"]
     assert (facts["ansible_hostname"], facts["ansible_local"]) == ("renamed", {"new": 1})
+
+
+def test_it_can_be_turned_off(player):
+    playbook = tasks("infra1", "- {name: Twice, factual: , loop: [1, 2]}")
+    ours = record(player, playbook, env={"HOPSTACK_DISABLE": "warm_facts"})
+    assert [value["warm"] for value in ours.values("Twice")] == [False, False]

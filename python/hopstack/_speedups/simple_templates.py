@@ -6,6 +6,7 @@ Each name must hold a whole number or text that needs no rendering. In a conditi
 from __future__ import annotations
 
 import functools
+import operator
 import re
 import sys
 from collections import ChainMap
@@ -13,7 +14,6 @@ from collections.abc import Callable
 from typing import Any
 
 from hopstack._compat.patches import Patches
-from hopstack._compat.templating import has_inert_tags, is_literal
 
 from . import Speedup
 
@@ -21,6 +21,8 @@ _PLACEHOLDER = re.compile(r"\{\{ *([A-Za-z_]\w*) *\}\}", re.ASCII)
 _MORE_SYNTAX = re.compile(r"^#|[{\r]")
 # Jinja does not take these for variables.
 _RESERVED = frozenset(("true", "false", "none", "True", "False", "None", "not", "self"))
+_INERT_TAGS = frozenset(("Origin", "TrustedAsTemplate"))
+_name_of = operator.attrgetter("__name__")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -31,10 +33,22 @@ def _pieces(template: str) -> list[str] | None:
     return pieces if is_simple else None
 
 
+def _has_inert_tags(value: Any) -> bool:
+    """Only the tags of a value's origin and of its trust have no effect when it is read."""
+    tags = getattr(value, "_ansible_tags_mapping", None)
+    return tags is not None and _INERT_TAGS.issuperset(map(_name_of, tags))
+
+
+def _is_literal(value: Any) -> bool:
+    """Whether this is text that rendering would give back."""
+    is_plain = type(value) is str or (isinstance(value, str) and _has_inert_tags(value))
+    return is_plain and "{" not in value and not value.startswith("#")
+
+
 def _is_plain(value: Any) -> bool:
-    is_number = type(value) is int or (isinstance(value, int) and has_inert_tags(value))
+    is_number = type(value) is int or (isinstance(value, int) and _has_inert_tags(value))
     # Python refuses to write out a very long number.
-    return value.bit_length() <= 64 if is_number else is_literal(value)
+    return value.bit_length() <= 64 if is_number else _is_literal(value)
 
 
 def _holds_raw_values(variables: Any) -> bool:
@@ -72,7 +86,7 @@ def _renderer(engine: Any, original: Callable[..., Any]) -> Callable[..., Any]:
         options = kwargs.get("options", usual)
         # With other overrides, a template may begin with something else than a brace.
         is_text = isinstance(variable, str) and options.overrides is usual.overrides
-        if is_text and is_literal(variable):
+        if is_text and _is_literal(variable):
             return variable
         if is_text and "\n" not in variable and would_render(variable, kwargs):
             result = _filled(_pieces(variable), templar._variables)
