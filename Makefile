@@ -1,6 +1,7 @@
 # make check          lint, and run the tests that need neither root nor the lab
 # make test           set up, build the wheel, lint, and run every test but the slow ones
-# make test-all       the same, with the slow ones
+# make test-all       the same, with the slow ones, which include every supported version of ansible-core
+# make test-core CORE=X  run the tests on that one release of ansible-core
 # make develop        build the extension in place and point the venvs at python/, for the quick loop
 # make demo           run the site playbook on the lab
 # make bench          time the workloads beside stock Ansible, Mitogen and the last release
@@ -15,14 +16,16 @@
 # make record CORE=X  test a new release of ansible-core, and record its functions as checked
 #
 # ARGS goes to pytest, the benchmark or the conformance run. HOPSTACK_WORK moves the venvs and downloads.
+# CORES names the versions of ansible-core to install for them.
 
 export HOPSTACK_WORK := $(abspath $(or $(HOPSTACK_WORK),.work))
 WORK := $(HOPSTACK_WORK)
-CORES := 2.18 2.19 2.20 2.21
-# Exact releases, which lack parts of the API that later ones of their series have.
-PINNED_CORES := 2.18.0 2.18.6 2.19.0
-ALL_CORES := $(CORES) $(PINNED_CORES)
-VENVS := $(ALL_CORES:%=$(WORK)/venv-%)
+# A series means its newest release. tests/harness/paths.py has the same lists.
+SERIES := 2.16 2.17 2.18 2.19 2.20 2.21 2.22
+# The first of each series, and those that OpenStack-Ansible's releases pin.
+PINNED_CORES := $(SERIES:%=%.0) 2.17.5 2.17.11 2.18.6 2.19.6
+# Those that get a venv.
+CORES := 2.16 2.19 2.22
 BIN := $(WORK)/venv-2.19/bin
 COLLECTIONS := ansible/posix ansible/utils community/general community/docker community/library_inventory_filtering_v1 \
 	containers/podman openstack/cloud
@@ -40,19 +43,19 @@ DEBOPS := 3.3.2
 KOLLA_PIP := jmespath==1.0.1 netaddr==1.3.0 oslo.config==10.0.0 pbr==7.0.1
 
 # The oldest Python that a release of ansible-core runs on.
-python = $$(tools/python $(if $(filter 2.18% 2.19%,$1),3.11,$(if $(filter 2.20% 2.21%,$1),3.12,3.13)))
-# A series means its newest release.
+python = $$(tools/python $(or $(if $(filter 2.16% 2.17%,$1),3.10),$(if $(filter 2.18% 2.19%,$1),3.11), \
+	$(if $(filter 2.20% 2.21%,$1),3.12),3.13))
 requirement = 'ansible-core==$1$(if $(word 3,$(subst ., ,$1)),,.*)'
 
 # All but `ssh`, which needs sshd.
 QUICK_RUST := broker client compare hop profile route wire
 # Cargo's profile. `dev` builds in half the time, and checks for overflow.
 PROFILE := release
-check test develop record: PROFILE := dev
+check test test-core develop record: PROFILE := dev
 # As maturin sets them, so that the wheel, clippy and the tests share what is built.
 CARGO := PYO3_BUILD_EXTENSION_MODULE=1 PYO3_PYTHON=$(BIN)/python cargo
 
-.PHONY: check record extension test test-all lint develop demo bench fuzz scale conformance setup system lab-base wheel install
+.PHONY: check record extension test test-all test-core lint develop demo bench fuzz scale conformance setup system lab-base wheel install
 .SECONDARY:
 
 check: extension $(CORES:%=link-%)
@@ -66,9 +69,13 @@ quick-tests:
 record: extension lab-base $(WORK)/collections/.ready link-2.19 link-$(or $(CORE),no-CORE-is-given)
 	$(WORK)/venv-$(CORE)/bin/python -m tools.record $(BIN)/pytest -n 2 $(ARGS)
 
+test-core: extension lab-base $(WORK)/collections/.ready link-2.19 link-$(or $(CORE),no-CORE-is-given)
+	HOPSTACK_TEST_VENV=$(WORK)/venv-$(CORE) $(BIN)/pytest -n 2 --dist loadfile -m 'not slow' $(or $(ARGS),tests/compat tests/e2e)
+
 test: MARKS := not slow
+test-all: CORES := $(SERIES) $(PINNED_CORES)
 test test-all:
-	$(MAKE) -j3 install setup PROFILE=$(PROFILE)
+	$(MAKE) -j3 install setup PROFILE=$(PROFILE) CORES='$(CORES)'
 	$(MAKE) lint
 	$(CARGO) test --locked --features bindings --tests
 	$(BIN)/pytest -n 2 --dist loadfile -m '$(MARKS)' $(ARGS)
@@ -87,7 +94,7 @@ lint: $(WORK)/venv-2.19/.ready
 demo: install-2.19
 	$(BIN)/python -m benches.demo $(ARGS)
 
-bench bench-ablation: install-2.19 install-2.21 $(WORK)/collections/.ready
+bench bench-ablation: install $(WORK)/collections/.ready
 	$(BIN)/python -m benches.$(@:bench-%=%) $(ARGS)
 
 bench-%: install-2.19 $(WORK)/collections/.ready
@@ -101,10 +108,10 @@ fuzz:
 scale: install-2.19
 	$(BIN)/python -m benches.scale $(ARGS)
 
-conformance: install-2.19 install-2.21
+conformance: install
 	PYTHONPATH=tests $(BIN)/python -m conformance $(ARGS)
 
-setup: lab-base $(VENVS:%=%/.ready) $(WORK)/collections/.ready
+setup: lab-base $(CORES:%=$(WORK)/venv-%/.ready) $(WORK)/collections/.ready
 
 lab-base: system
 	@if [ $$(id -u) = 0 ]; then tests/lab/base >/dev/null; fi
@@ -161,13 +168,13 @@ $(WORK)/release-%/.ready:
 	rm -r $(@D)/source $(@D)/source.tar $(@D)/*.whl
 	touch $@
 
-install: $(ALL_CORES:%=install-%)
+install: $(CORES:%=install-%)
 
 install-%: wheel $(WORK)/venv-%/.ready
 	rm -f $(WORK)/venv-$*/lib/*/site-packages/hopstack-develop.pth
 	$(WORK)/venv-$*/bin/pip install -q --no-deps --force-reinstall $(WORK)/wheel/*.whl
 
-develop: setup extension $(ALL_CORES:%=link-%)
+develop: setup extension $(CORES:%=link-%)
 
 extension: export CARGO_INCREMENTAL := 1
 extension: wheel

@@ -27,7 +27,7 @@ def options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="WORKLOAD", help=f"of {', '.join(ROWS)}; default: all")
     parser.add_argument("--engine", action="append", choices=ENGINES, help="repeatable; default: the workload's own")
-    parser.add_argument("--core", action="append", choices=CORES, help="repeatable; default: 2.19 and 2.21")
+    parser.add_argument("--core", action="append", choices=CORES, help="repeatable; default: 2.19 and 2.22")
     parser.add_argument("--rounds", type=int, default=3, help="timed runs of each engine (3)")
     args = parser.parse_args()
     if unknown := set(args.rows) - set(ROWS):
@@ -109,7 +109,7 @@ def main() -> int:
     lab, failed = Lab(f"{Lab().name}-bench"), False
     rows = [ROWS[name] for name in args.rows or ROWS]
     try:
-        for core in args.core or ["2.19", "2.21"]:
+        for core in args.core or ["2.19", "2.22"]:
             results = time_core(lab, rows, core, args)
             print(f"\n## ansible-core {versions(core)}\n")
             print(f"Medians of {args.rounds} on {os.cpu_count()} cores. CPU time and peak memory are the controller's.")

@@ -1,7 +1,7 @@
 """Which tests run. `unit/` and `compat/` need neither root nor the lab, and `e2e/` needs both."""
 
 import pytest
-from harness.paths import STAND_IN, series
+from harness.paths import STAND_IN, USUAL_CORES, series
 
 
 def pytest_addoption(parser):
@@ -15,15 +15,22 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("mode", ["hopstack", pytest.param("transport", marks=marks)])
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """A test bears on the speed-ups that its mark names, or on all. A stand-in venv skips other series' tests."""
+    """A stand-in venv takes the tests of its own series. Otherwise those on further versions are slow."""
 
-    def is_wanted(item):
-        marks = list(item.iter_markers("bears_on"))
-        parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        bears = any(not mark.args or not names.isdisjoint(mark.args) for mark in marks)
-        return bears and not (STAND_IN and parameters.get("core") not in (None, series(STAND_IN)))
+    def core(item):
+        return item.callspec.params.get("core") if hasattr(item, "callspec") else None
+
+    def bears(item, names):
+        """A test bears on the speed-ups that its mark names, or on all."""
+        return any(not mark.args or not names.isdisjoint(mark.args) for mark in item.iter_markers("bears_on"))
 
     if config.option.speedups is not None:
-        names = set(config.option.speedups.split(","))
-        items[:] = filter(is_wanted, items)
+        items[:] = [item for item in items if bears(item, set(config.option.speedups.split(",")))]
+    if STAND_IN:
+        items[:] = [item for item in items if core(item) in (None, series(STAND_IN))]
+        return
+    for item in items:
+        if core(item) not in (None, *USUAL_CORES) or item.get_closest_marker("extra_core"):
+            item.add_marker(pytest.mark.slow)

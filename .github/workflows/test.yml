@@ -17,6 +17,8 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+      # For the old Pythons of targets.
+      - uses: mamba-org/setup-micromamba@v2
       # The lab needs root. Cargo's toolchain is in the runner's home.
       - run: sudo env "PATH=$PATH" "RUSTUP_HOME=$HOME/.rustup" make check
       - run: sudo env "PATH=$PATH" "RUSTUP_HOME=$HOME/.rustup" .ci/run

@@ -34,4 +34,5 @@ def compiled(packages: str, root: str, name: str, deflated: bool, stored: bytes)
     path = f"{os.path.dirname(__file__)}/_agent/{name.removeprefix(OWN)}" if is_own else f"{packages}/{name}"
     code = _installed(path, source) or compile(source, name, "exec", dont_inherit=True)
     _imp._fix_co_filename(code, name if is_own else f"{root}/{name}")  # type: ignore[attr-defined]
-    return zlib.compress(marshal.dumps(code), 1, -zlib.MAX_WBITS)
+    deflater = zlib.compressobj(1, wbits=-zlib.MAX_WBITS)
+    return deflater.compress(marshal.dumps(code)) + deflater.flush()

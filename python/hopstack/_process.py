@@ -53,7 +53,7 @@ class _NoBecome:
     def command(self, *_: object) -> None:
         from hopstack import _core
 
-        raise _core.Failed("rsync with become needs Python on the target")
+        raise _core.Failed("rsync behind a become hop needs Python 3.8 or later on the target")
 
     def notice(self, text: str) -> None:
         print(f"hopstack: {text}", file=sys.stderr)

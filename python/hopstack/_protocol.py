@@ -16,6 +16,7 @@ class Command(TypedDict, total=False):
 
 
 class Speedups(TypedDict):
+    no_wrapper: bool
     quick_commands: bool
     warm_facts: bool
     warm_libraries: bool
@@ -86,6 +87,8 @@ class Request(TypedDict, total=False):
     steps: list[FileStep]
     # The host's name, and the task's own become.
     escalation: tuple[str, Escalation] | None
+    # What the broker's log must not show.
+    secrets: list[str]
 
 
 class Place(TypedDict):

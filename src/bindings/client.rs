@@ -27,10 +27,12 @@ struct Request {
     /// The host's name, and the task's own become.
     #[serde(default)]
     escalation: Option<(String, Escalation)>,
+    #[serde(default)]
+    secrets: Vec<String>,
 }
 
 fn call(route: Option<&Route>, request: &Bound<'_, PyAny>) -> PyResult<Call> {
-    let Request { action, limits, steps, escalation } = depythonize(request)?;
+    let Request { action, limits, steps, escalation, secrets } = depythonize(request)?;
     let escalation = escalation.map(|(host, escalation)| Step {
         hop: Hop::Become(escalation),
         host,
@@ -47,6 +49,7 @@ fn call(route: Option<&Route>, request: &Bound<'_, PyAny>) -> PyResult<Call> {
         steps,
         action,
         limits,
+        secrets,
     })
 }
 

@@ -123,18 +123,19 @@ impl Attempt<'_> {
         self.connected();
 
         payload::deliver(&archive, self.walk.caller.bytecode, link).await;
+        let contents = wrapper.contents.as_ref().filter(|_| speedups.no_wrapper);
         let operation = Operation::Module {
             payload: &archive.digest,
             name: &wrapper.name,
-            profile: wrapper.profile.as_deref(),
-            open_files: wrapper.open_files,
+            unwrapped: contents.map(|(unwrapped, _)| unwrapped),
             on_disk: archive.on_disk,
             environment: &in_fork,
             directory: command.directory.as_deref(),
             executable: alias.map(String::as_str),
             quick_commands: speedups.quick_commands,
         };
-        let opening = link.open(&self.walk.caller.open(&place.node, operation), wrapper.params.as_bytes()).await?;
+        let data = contents.map_or(&script[..], |(_, params)| params.as_bytes());
+        let opening = link.open(&self.walk.caller.open(&place.node, operation), data).await?;
         let mut stream = opening.started().await?;
         self.pump(stream.process, &place.node, Manner::Pipes, Changes::of(Some(&wrapper.name))).await?;
         let exit = stream.exit.try_recv().unwrap_or_default();

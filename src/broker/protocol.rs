@@ -21,6 +21,8 @@ pub struct Call {
     pub steps: Vec<FileStep>,
     pub action: Action,
     pub limits: Limits,
+    /// Parts of the hops' labels that the log must not show.
+    pub secrets: Vec<String>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -96,6 +98,7 @@ impl Action {
 /// Those of `python/hopstack/_speedups/` that act on the target, and whether each is on.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Speedups {
+    pub no_wrapper: bool,
     pub quick_commands: bool,
     pub warm_facts: bool,
     pub warm_libraries: bool,

@@ -1,17 +1,19 @@
 //! Takes apart the script (AnsiballZ) in which ansible-core wraps a Python module.
 
+use std::collections::BTreeMap;
+
 use memchr::memmem;
+
+use crate::wire::message::Unwrapped;
 
 #[derive(Debug, PartialEq)]
 pub struct Wrapper<'a> {
     /// The module's import name.
     pub name: String,
-    /// The serialization profile, from ansible-core 2.19 on.
-    pub profile: Option<String>,
-    pub open_files: u64,
-    pub params: String,
     /// The zip file, in base64.
     pub archive: &'a [u8],
+    /// With the module's arguments. A script that has anything else must run as it is.
+    pub contents: Option<(Unwrapped, String)>,
 }
 
 const UNKNOWN: &str = "the module's wrapper is not one that hopstack knows";
@@ -31,50 +33,33 @@ impl<'a> Wrapper<'a> {
 
     /// From 2.19 on, the script ends in a call with one argument a line.
     fn from_call(mut rest: &'a [u8]) -> Result<Self, &'static str> {
-        let mut argument = |name: &str| {
-            let (line, following) = rest.split_at(memchr::memchr(b'\n', rest)?);
+        let mut arguments = BTreeMap::new();
+        while rest.trim_ascii() != b")" {
+            let (line, following) = rest.split_at(memchr::memchr(b'\n', rest).ok_or(UNKNOWN)?);
+            let (name, value) = line.split_at(memchr::memchr(b'=', line).ok_or(UNKNOWN)?);
+            arguments.insert(name, value[1..].strip_suffix(b",").ok_or(UNKNOWN)?);
             rest = &following[1..];
-            line.strip_prefix(name.as_bytes())?.strip_prefix(b"=")?.strip_suffix(b",")
-        };
-        let names = [
-            "ansible_module",
-            "module_fqn",
-            "profile",
-            "date_time",
-            "rlimit_nofile",
-            "params",
-            "extensions",
-            "zip_data",
-        ];
-        let [
-            Some(_),
-            Some(name),
-            Some(profile),
-            Some(_),
-            Some(open_files),
-            Some(params),
-            Some(extensions),
-            Some(archive),
-        ] = names.map(&mut argument)
-        else {
-            return Err(UNKNOWN);
-        };
-        if extensions != b"{}" {
+        }
+        let mut take = |name: &str| arguments.remove(name.as_bytes());
+        if take("extensions").is_some_and(|extensions| extensions != b"{}") {
             return Err(INSTRUMENTED);
         }
-        let parts = || {
-            Some(Self {
-                name: literal(name)?,
-                profile: Some(literal(profile)?),
-                open_files: number(open_files)?,
-                params: literal(params)?,
-                archive: base64_literal(archive)?,
-            })
+        let name = take("module_fqn").and_then(literal).ok_or(UNKNOWN)?;
+        let archive = take("zip_data").and_then(base64_literal).ok_or(UNKNOWN)?;
+        let mut contents = || {
+            // These only name and date the script's temporary files.
+            take("ansible_module").and(take("date_time"))?;
+            let unwrapped = Unwrapped {
+                profile: Some(literal(take("profile")?)?),
+                open_files: number(take("rlimit_nofile")?)?,
+                secrets: take("secrets").map(|secrets| String::from_utf8_lossy(secrets).into()),
+            };
+            Some((unwrapped, literal(take("params")?)?))
         };
-        parts().filter(|_| rest.trim_ascii() == b")").ok_or(UNKNOWN)
+        Ok(Self { name, archive, contents: contents().filter(|_| arguments.is_empty()) })
     }
 
-    /// In 2.18 the values are written into the script's body.
+    /// Up to 2.18, the values are written into the script's body.
     fn from_assignments(script: &'a [u8]) -> Result<Self, &'static str> {
         let params = after(script, "\n    ANSIBALLZ_PARAMS = ").ok_or(UNKNOWN)?;
         let code = &script[..script.len() - params.len()];
@@ -82,12 +67,11 @@ impl<'a> Wrapper<'a> {
             return Err(INSTRUMENTED);
         }
         let parts = || {
+            let open_files = after(code, "min(existing_hard, ").map_or(Some(0), number)?;
             Some(Self {
                 name: literal(after(code, "runpy.run_module(mod_name=")?)?,
-                profile: None,
-                open_files: after(code, "min(existing_hard, ").map_or(Some(0), number)?,
-                params: literal(params)?,
                 archive: base64_literal(after(code, "\n    ZIPDATA = ")?)?,
+                contents: Some((Unwrapped { profile: None, open_files, secrets: None }, literal(params)?)),
             })
         };
         parts().ok_or(UNKNOWN)
@@ -103,9 +87,10 @@ fn number(text: &[u8]) -> Option<u64> {
     str::from_utf8(&text[..digits]).ok()?.parse().ok()
 }
 
+/// The first releases of 2.16 have three quotes around it.
 fn base64_literal(text: &[u8]) -> Option<&[u8]> {
-    let text = text.strip_prefix(b"'")?;
-    Some(&text[..memchr::memchr(b'\'', text)?])
+    let text = text.strip_prefix(b"'").or(text.strip_prefix(b"\"\"\""))?;
+    Some(&text[..memchr::memchr2(b'\'', b'"', text)?])
 }
 
 /// The Python string literal at the start of `text`. Ansible's JSON is ASCII, so few escapes occur.

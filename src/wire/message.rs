@@ -23,12 +23,11 @@ pub struct Command {
 #[serde(tag = "operation", rename_all = "snake_case")]
 pub enum Operation<'a> {
     Command(&'a Command),
-    /// The module's arguments follow the document.
+    /// The module's arguments follow the document if it is `unwrapped`, and otherwise ansible-core's script.
     Module {
         payload: &'a str,
         name: &'a str,
-        profile: Option<&'a str>,
-        open_files: u64,
+        unwrapped: Option<&'a Unwrapped>,
         on_disk: bool,
         environment: &'a Environment,
         directory: Option<&'a [u8]>,
@@ -60,6 +59,16 @@ pub enum Operation<'a> {
         payload: &'a str,
         package: &'a str,
     },
+}
+
+/// What ansible-core's script would give a module, apart from its arguments.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Unwrapped {
+    /// The serialization profile, from ansible-core 2.19 on.
+    pub profile: Option<String>,
+    pub open_files: u64,
+    /// From 2.22 on, those among the arguments, as a Python expression.
+    pub secrets: Option<String>,
 }
 
 #[derive(Serialize)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hopstack::broker::protocol::{Action, Call, Limits, Outcome};
+use hopstack::broker::protocol::{Action, Call, Limits, Outcome, Speedups};
 use hopstack::broker::{Broker, session};
 use hopstack::error::Result;
 use hopstack::hop::{Question, Reply};
@@ -24,7 +24,7 @@ pub async fn broker() -> (Arc<Broker>, Agent) {
 
 pub fn call(route: &[Step], action: Action) -> Call {
     let limits = Limits { heartbeat_timeout: None, idle_timeout: 60, max_output: 1 };
-    Call { route: route.into(), origin: None, escalation: None, steps: Vec::new(), action, limits }
+    Call { route: route.into(), origin: None, escalation: None, steps: Vec::new(), action, limits, secrets: Vec::new() }
 }
 
 pub fn command(text: &str) -> Action {
@@ -34,7 +34,7 @@ pub fn command(text: &str) -> Action {
 pub fn module(interpreter: &str, assignments: &str) -> Action {
     let command = Command { command: format!("{assignments} {interpreter}").into(), ..Command::default() };
     let (interpreter, assignments) = (interpreter.into(), assignments.into());
-    Action::Module { command, interpreter, assignments, speedups: Default::default() }
+    Action::Module { command, interpreter, assignments, speedups: Speedups { no_wrapper: true, ..Speedups::default() } }
 }
 
 /// A module's script as ansible-core 2.18 lays it out, with an empty zip file.

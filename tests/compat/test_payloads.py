@@ -4,10 +4,9 @@ import subprocess
 
 import pytest
 from harness import CORES, venv
+from harness.pool import EVERY_CORE
 
 pytestmark = pytest.mark.bears_on("payloads")
-
-EVERY_CORE = [core if core == "2.19" else pytest.param(core, marks=pytest.mark.slow) for core in CORES]
 
 
 @pytest.mark.parametrize("core", CORES)
@@ -104,7 +103,7 @@ print([source[:80] for source in parsed])
     assert subprocess.check_output([venv(core) / "bin/python", "-c", PACKING + code], text=True) == "[]\n"
 
 
-@pytest.mark.parametrize("core", [core for core in CORES if core != "2.18"])
+@pytest.mark.parametrize("core", [core for core in CORES if core >= "2.19"])
 def test_ansible_finds_the_metadata_of_a_module(core):
     code = """
 payloads.install(patches.Patches())

@@ -67,6 +67,6 @@ print(render(call("evaluate_conditional"), "a", scopes[3])[1])
 """
 
 
-@pytest.mark.parametrize("core", [core for core in CORES if core != "2.18"])
+@pytest.mark.parametrize("core", [core for core in CORES if core >= "2.19"])
 def test_values_types_tags_and_errors_are_equal_and_jinja_is_spared(core):
     assert subprocess.check_output([venv(core) / "bin/python", "-c", CODE], text=True) == "/-7/other\nTrue\n"

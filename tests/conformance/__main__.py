@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 
 from harness import CORES, Lab
+from harness.paths import USUAL_CORES
 
 from . import report, sdist
 from .targets import MORE, TARGETS
@@ -21,7 +22,7 @@ def options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="conformance", description=__doc__)
     parser.add_argument("targets", nargs="*", metavar="TARGET", help="default: TARGETS of targets.py")
     parser.add_argument("--all", action="store_true", help="also the targets in MORE")
-    parser.add_argument("--core", action="append", choices=CORES, help="repeatable; default: 2.19 and 2.21")
+    parser.add_argument("--core", action="append", choices=CORES, help=f"repeatable; default: {', '.join(USUAL_CORES)}")
     parser.add_argument("--engine", action="append", choices=ENGINES, help="repeatable; default: hopstack")
     parser.add_argument("--jobs", type=int, default=2, help="hosts at work at once (2)")
     parser.add_argument("--timeout", type=float, default=900, help="seconds for one target (900)")
@@ -64,7 +65,7 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     engines = list(dict.fromkeys(["stock", *(args.engine or ["hopstack"])]))
     complaints: list[str] = []
-    for core in args.core or ["2.19", "2.21"]:
+    for core in args.core or USUAL_CORES:
         directory = sdist.fetch(core)
         rows = [
             [Trial(core, directory, target, engine) for engine in engines]

@@ -53,13 +53,14 @@ _WARNED = "it lists the deprecation warnings, and ansible-core adds one for any 
 DIFFERENCES = {
     **dict.fromkeys(("remote_tmp", "shell", "shell-plugins"), _PIPELINED),
     **dict.fromkeys(("data_tagging_controller", "deprecations"), _WARNED),
-    "module_tracebacks on 2.18": "it expects stderr in stdout, as the terminal of an unpipelined call puts it",
+    "module_tracebacks up to 2.18": "it expects stderr in stdout, as the terminal of an unpipelined call puts it",
 }
 
 # Those of TARGETS that make no call through hopstack. They bring a connection plugin, or run no module on the target.
 _IDLE = {"connection_delegation", "error_from_connection", "loop-connection", "group_by", "loop_control", "register"}
 # These name Ansible's connections, or use the implicit localhost, and only the strategy takes those over.
-_STOCK = {"adhoc", "any_errors_fatal", "become_su on 2.18", "become_unprivileged", "json_cleanup", "module_tracebacks"}
+_STOCK = {"adhoc", "any_errors_fatal", "become_unprivileged", "json_cleanup", "module_tracebacks"}
+_STOCK |= {"become_su up to 2.18"}
 NO_CALLS = {"hopstack": _IDLE, "transport": _IDLE | _STOCK}
 
 # Words of a reason for leaving the fast path, and the targets that have cause for it.
@@ -73,7 +74,7 @@ FALLBACKS = {
         old_style_modules_posix play_arg_spec want_json_modules_posix
     """,
     "ANSIBLE_KEEP_REMOTE_FILES": "ansiballz_debug become_unprivileged",
-    "2.18 does not pipeline modules through su": "become become_su fetch",
+    "does not pipeline modules through su": "become become_su fetch",
     "did not start as Python": "missing-interpreter",
     "under a debugger": "ansiballz_debugging",
     "worker_session_isolation is off": "fork_safe_stdio",

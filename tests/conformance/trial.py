@@ -37,8 +37,8 @@ class Trial:
 
     @property
     def names(self) -> tuple[str, str]:
-        """How a list in targets.py names the target: for every version, or for this one."""
-        return self.target, f"{self.target} on {self.core}"
+        """How a list in targets.py names the target: for every version, or for one side of 2.19."""
+        return self.target, f"{self.target} {'up to 2.18' if self.core < '2.19' else 'from 2.19'}"
 
     @property
     def difference(self) -> str | None:

@@ -3,6 +3,7 @@
 import pytest
 from fixtures import FIXTURES, record, same_as_stock
 from harness import wait_for
+from harness.pool import EVERY_CORE
 
 
 @pytest.fixture(autouse=True)
@@ -13,7 +14,7 @@ def unprivileged_jobs_directories(lab, player):
         lab.on(name, "rm -rf /var/tmp/ansible-tmp-*[0-9]")
 
 
-@pytest.mark.parametrize("core", ["2.19", *(pytest.param(core, marks=pytest.mark.slow) for core in ("2.18", "2.21"))])
+@pytest.mark.parametrize("core", EVERY_CORE)
 def test_every_form(player, core):
     ours = same_as_stock(player, FIXTURES / "async.yml", core=core, fallbacks="async job")
     assert (ours["Collected"]["stdout"], ours["Collected"]["stderr"]) == ("hi", "err")

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from fixtures import record
-from harness import venv
+from harness import NEWEST, venv
 from harness.faults import changed
 
 MAGIC = "import importlib.util as util; print(util.MAGIC_NUMBER.hex())"
@@ -25,7 +25,7 @@ PLAYBOOK = """
 """
 
 
-@pytest.mark.parametrize("core", ["2.19", "2.21"])
+@pytest.mark.parametrize("core", ["2.19", NEWEST])
 def test_the_controller_compiles_for_a_host_like_it(player, lab, core):
     own = subprocess.check_output([venv(core) / "bin/python", "-c", MAGIC], text=True)
     is_alike = own.strip() == lab.on("infra1", f"/usr/bin/python3 -c '{MAGIC}'").strip()

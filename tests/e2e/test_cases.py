@@ -15,18 +15,20 @@ def test_case(play, mode, playbook):
 
 @pytest.mark.parametrize("core", [core for core in (*CORES, *PINNED_CORES) if core != "2.19"])
 def test_every_case_in_one_run(play, core):
-    play(*PLAYBOOKS, core=core, fallbacks=["async"], timeout=300)
+    result = play(*PLAYBOOKS, core=core, fallbacks=["async"], timeout=300)
+    assert sum(call.fast for call in result.modules) >= 0.95 * len(result.modules)
+    assert "hopstack runs without" not in result.output
 
 
-@pytest.mark.parametrize("core", PINNED_CORES)
-def test_transport_mode_on_the_first_patch_releases(play, core):
+@pytest.mark.parametrize("core", [*CORES, *PINNED_CORES])
+def test_transport_mode_on_every_version(play, core):
     """2.19.0 itself sends a result twice, and hangs, if it ends a worker that has not left `send_task_result`."""
     waits_for_workers = {"ANSIBLE_WORKER_SHUTDOWN_POLL_COUNT": 300}
     play(CASES / "osa-inventory.yml", CASES / "sudo-password.yml", mode="transport", core=core, env=waits_for_workers)
 
 
-@pytest.mark.parametrize("core", PINNED_CORES)
-def test_a_reset_reaches_the_container_on_the_first_patch_releases(play, core):
+@pytest.mark.parametrize("core", [*CORES, *PINNED_CORES])
+def test_a_reset_reaches_the_container_on_every_version(play, core):
     playbook = """
         - hosts: infra1-svc1
           gather_facts: false

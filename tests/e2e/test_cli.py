@@ -1,10 +1,10 @@
 """`hopstack route` and `hopstack doctor`, and what all the commands share."""
 
 import json
-import tomllib
 
 import pytest
-from harness import ROOT, wait_for
+import tomllib
+from harness import CORES, NEWEST, OLDEST, ROOT, wait_for
 
 ODD_HOSTS = """
 [odd]
@@ -46,7 +46,7 @@ def test_route_names_the_variables(programs):
     assert "container_name of infra1-svc1" in attach
 
 
-@pytest.mark.parametrize("core", ["2.18", "2.21"])
+@pytest.mark.parametrize("core", [OLDEST, NEWEST])
 def test_route_reads_vaulted_extra_variables_and_keeps_stdout_for_json(programs, core):
     programs.write("password", "sesame")
     programs.write("secrets.yml", "ansible_user: ops\nansible_password: ops-login\nansible_port: '{{ 20 + 2 }}'\n")
@@ -74,7 +74,7 @@ def test_exit_status(programs, words, status, message):
     assert message in (done.stdout + done.stderr).decode()
 
 
-@pytest.mark.parametrize("core", ["2.18", "2.19", pytest.param("2.20", marks=pytest.mark.slow), "2.21"])
+@pytest.mark.parametrize("core", CORES)
 def test_doctor_draws_a_shared_hop_once(programs, lab, core):
     text = programs.output("hopstack", "doctor", "infra1:infra1-svc1", core=core)
     host, container = (line for line in text.splitlines() if "─" in line)

@@ -6,6 +6,7 @@ import termios
 from contextlib import closing
 
 import pytest
+from harness import NEWEST
 from harness.terminal import Terminal
 
 
@@ -50,7 +51,7 @@ def test_input_output_words_and_status_pass_through(programs):
 def test_become_with_a_password_and_a_script_on_stdin(programs):
     programs.write("password", "ops-login")
     options = ["-e", "ansible_user=ops", "-b", "--become-user=app", "--become-password-file=password"]
-    assert programs.output("hopstack", "shell", "infra1", *options, input=b"id -un\n", core="2.21") == "app\n"
+    assert programs.output("hopstack", "shell", "infra1", *options, input=b"id -un\n", core=NEWEST) == "app\n"
 
 
 def test_a_closed_pipe_ends_the_command_quietly(programs):

@@ -59,7 +59,7 @@ def test_values_that_differ_between_any_two_runs_are_no_differences(compare):
 
 @pytest.mark.parametrize(
     "core",
-    [core if core in ("2.18", "2.21") else pytest.param(core, marks=pytest.mark.slow) for core in CORES + PINNED_CORES],
+    [*CORES, *PINNED_CORES],
 )
 def test_a_planted_difference_is_found_and_no_log_hides_its_values(compare, programs, core):
     text = """

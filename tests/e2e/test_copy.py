@@ -5,12 +5,11 @@ import os
 
 import pytest
 from fixtures import same_as_stock
-from harness import CORES
+from harness import NEWEST, OLDEST
 from harness.faults import changed
+from harness.pool import EVERY_CORE
 
 pytestmark = pytest.mark.bears_on("unchanged_copy", "temporary_directory")
-
-EVERY_CORE = [core if core == "2.19" else pytest.param(core, marks=pytest.mark.slow) for core in CORES]
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)
@@ -51,7 +50,7 @@ def test_copy_and_fetch_see_every_kind_of_destination(player, lab, tmp_path, cor
     assert "path=/srv/kinds/same " not in log and "path=/srv/kinds/new " not in log
 
 
-@pytest.mark.parametrize("core", ["2.18", pytest.param("2.21", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("core", [OLDEST, pytest.param(NEWEST, marks=pytest.mark.extra_core)])
 def test_copy_under_su_has_a_directory_for_its_modules(player, core):
     playbook = """
         - hosts: infra1

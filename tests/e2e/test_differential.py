@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 
 import pytest
-from harness import CORES
+from harness import CORES, NEWEST, OLDEST
 from harness.generated import HOSTS, LOCAL, Generator
 
 pytestmark = pytest.mark.bears_on
@@ -14,13 +14,11 @@ pytestmark = pytest.mark.bears_on
 def cases():
     yield pytest.param(1, "memory", "2.19", "linear", marks=pytest.mark.slow)
     yield 2, "jsonfile", "2.19", "linear"
-    for seed, core in enumerate(CORES * 2, 3):
-        yield pytest.param(seed, "jsonfile" if seed < 7 else "memory", core, "linear", marks=pytest.mark.slow)
-    yield 11, "jsonfile", "2.21", "free"
-    for seed, (core, strategy) in enumerate(
-        zip(CORES, ("free", "free", "host_pinned", "host_pinned"), strict=True), 12
-    ):
-        yield pytest.param(seed, "jsonfile", core, strategy, marks=pytest.mark.slow)
+    yield 11, "jsonfile", NEWEST, "free"
+    for number, core in enumerate(CORES):
+        yield pytest.param(3 + number, "jsonfile", core, "linear", marks=[pytest.mark.extra_core] * (core != OLDEST))
+        yield pytest.param(7 + number, "memory", core, "linear", marks=pytest.mark.slow)
+        yield pytest.param(12 + number, "jsonfile", core, ("free", "host_pinned")[number % 2], marks=pytest.mark.slow)
 
 
 def stored(path):
@@ -34,7 +32,7 @@ def test_same_events(play, tmp_path, seed, cache, core, strategy):
     compare(play, tmp_path, seed, cache, core, strategy, LOCAL)
 
 
-@pytest.mark.parametrize(("seed", "core"), [(16, "2.21"), pytest.param(17, "2.19", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("seed", "core"), [(16, NEWEST), pytest.param(17, "2.19", marks=pytest.mark.slow)])
 def test_same_events_over_ssh(lab, play, tmp_path, seed, core):
     connection = f"""
         ansible_host="10.213.0.{{{{ 11 + number | int % 2 }}}}"

@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 from ara.setup import callback_plugins
 from harness import Result, read_calls
+from harness.pool import EVERY_CORE
 from hopstack._connection import settings
 
 PLAYBOOK = """
@@ -16,10 +17,9 @@ PLAYBOOK = """
     - {name: Where, ansible.builtin.command: hostname}
 """
 HOSTS = {"infra1": "infra1", "infra1-svc1": "infra1-svc1"}
-CORES = ["2.19", *(pytest.param(core, marks=pytest.mark.slow) for core in ("2.18", "2.20", "2.21"))]
 
 
-@pytest.mark.parametrize("core", CORES)
+@pytest.mark.parametrize("core", EVERY_CORE)
 def test_ansible_doc_shows_every_setting(programs, core):
     def documents(kind, *names):
         found = programs.output("ansible-doc", "--json", "-t", kind, *(f"hopstack.core.{n}" for n in names), core=core)
@@ -34,7 +34,7 @@ def test_ansible_doc_shows_every_setting(programs, core):
     assert documents("callback", "profile")["profile"]["options"].keys() == {"slowest", "trace"}
 
 
-@pytest.mark.parametrize("core", CORES)
+@pytest.mark.parametrize("core", EVERY_CORE)
 def test_ansible_config_shows_every_setting(programs, core):
     programs.write("ansible.cfg", "[hopstack]\nidle_timeout = 77\n")
     text = programs.output("ansible-config", "dump", "-t", "connection", "hopstack.core.ssh", core=core)

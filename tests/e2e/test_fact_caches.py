@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import CORES, wait_for
+from harness import CORES, OLDEST, wait_for
 from harness.debs import download
 from harness.pool import EVERY_CORE, LOCAL, counts, write
 
@@ -65,7 +65,7 @@ def test_a_later_run_finds_all_that_a_known_cache_was_given(play, new_store, cac
         for runs in (1, 2):
             result = play(playbook, "-vvv", "-f1", inventory=LOCAL, mode=mode, env=env, core=core)
             assert re.findall(r'"msg": "runs (.*)"', result.output) == [f"{runs} {runs} -"] * 2
-    assert counts(result) == (6, 6 if (cache, core) == ("memcached", "2.18") else 1)
+    assert counts(result) == (6, 6 if cache == "memcached" and core < "2.19" else 1)
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)
@@ -146,7 +146,7 @@ def test_no_worker_stores_an_old_index_of_an_unknown_fact_cache(play, tmp_path, 
     assert counts(run("hopstack", "indexed")[0]) == (3, 1)
 
 
-@pytest.mark.parametrize("core", ["2.18", "2.19"])
+@pytest.mark.parametrize("core", [OLDEST, "2.19"])
 def test_a_fact_cache_that_fails_to_load_is_only_a_warning(play, core):
     playbook = """
         - hosts: h1
@@ -155,4 +155,4 @@ def test_a_fact_cache_that_fails_to_load_is_only_a_warning(play, core):
         """
     result = play(playbook, "-vvv", inventory=LOCAL, core=core, env={"ANSIBLE_CACHE_PLUGIN": "misspelt"})
     assert "[WARNING]" in result.output
-    assert ("the fact cache has failed to load" if core == "2.18" else "pool: 3 jobs, 1 forks") in result.output
+    assert ("the fact cache has failed to load" if core < "2.19" else "pool: 3 jobs, 1 forks") in result.output

@@ -7,8 +7,9 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
-from harness import ROOT, WORK, Result, read_calls, venv
+from harness import NEWEST, OLDEST, ROOT, WORK, Result, read_calls, venv
 from harness.programs import Programs
+from harness.scenes import tasks
 
 # Nothing of the checkout may be importable, and the builds reuse what it has compiled.
 ENV = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | {
@@ -51,7 +52,7 @@ def empty(tmp_path):
 
 
 def test_wheel_is_abi3_and_holds_the_whole_collection():
-    assert "-cp311-abi3-manylinux_" in wheel().name
+    assert "-cp310-abi3-manylinux_" in wheel().name
     with ZipFile(wheel()) as archive:
         packed = {Path(name) for name in archive.namelist()}
     sources = (path for path in (ROOT / "python").rglob("*") if path.suffix in (".py", ".yml", ".json", ".txt"))
@@ -76,7 +77,7 @@ def test_uninstall_leaves_the_venv_as_it_was(empty, has_collections):
 @pytest.mark.slow
 @pytest.mark.parametrize("source", [wheel, sdist, git])
 def test_installed_copy_runs_the_site(lab, tmp_path, empty, source):
-    pip(empty, "install", "ansible-core==2.19.*")
+    pip(empty, "install", "ansible-core==2.17.5")
     before = contents(empty)
     pip(empty, "install", source(tmp_path))
 
@@ -88,3 +89,19 @@ def test_installed_copy_runs_the_site(lab, tmp_path, empty, source):
 
     pip(empty, "uninstall", "-y", "hopstack")
     assert contents(empty) == before
+
+
+def test_an_ansible_core_that_is_too_old_stays_and_is_refused(lab, tmp_path, empty):
+    pip(empty, "install", "ansible-core==2.14.*")
+    before = contents(empty)
+    pip(empty, "install", wheel())
+    assert before.items() <= contents(empty).items()
+
+    programs = Programs(lab, tmp_path)
+    playbook = ["ansible-playbook", programs.write("play.yml", tasks("infra1", "- ping:"))]
+    transport = {"ANSIBLE_STRATEGY": None, "ANSIBLE_TRANSPORT": "hopstack.core.ssh"}
+    for argv, env, status in ((playbook, {}, 1), (playbook, transport, 2), (["hopstack", "doctor"], {}, 2)):
+        done = programs.run(*argv, core=empty, env=env, expect=status)
+        said = " ".join((done.stdout + done.stderr).decode().split())
+        assert f"hopstack supports ansible-core {OLDEST} to {NEWEST}, and this is 2.14." in said
+        assert "Traceback" not in said

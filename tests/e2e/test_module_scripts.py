@@ -4,11 +4,12 @@ import pytest
 from fixtures import same_as_stock
 from harness.pool import EVERY_CORE
 
-pytestmark = pytest.mark.bears_on("warm_interpreter")
+pytestmark = pytest.mark.bears_on("warm_interpreter", "no_wrapper")
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)
-def test_each_call_has_its_own_arguments_and_settings(player, core):
+@pytest.mark.parametrize("off", ["", "no_wrapper"])
+def test_each_call_has_its_own_arguments_and_settings(player, core, off):
     playbook = r"""
         - hosts: infra1
           gather_facts: false
@@ -23,6 +24,6 @@ def test_each_call_has_its_own_arguments_and_settings(player, core):
             - {name: Stored, ping: , vars: {ansible_module_compression: ZIP_STORED}}
             - {name: Fails to start, ping: , vars: {ansible_python_interpreter: /none}, ignore_errors: true}
     """
-    ours = same_as_stock(player, playbook, "-f1", core=core, fallbacks="did not start")
+    ours = same_as_stock(player, playbook, "-f1", core=core, env={"HOPSTACK_DISABLE": off}, fallbacks="did not start")
     assert [ours[name]["stdout"] for name in ("Lower", "Higher")] == ["500", "600"]
     assert ours["Fails to start"]["rc"] == 127

@@ -5,10 +5,11 @@ from collections import Counter
 
 import pytest
 from fixtures import FIXTURES, UNFINISHED, record, same_as_stock
+from harness import CORES
 from harness.paths import python
 from harness.pool import EVERY_CORE
 
-pytestmark = pytest.mark.bears_on("warm_interpreter", "quick_commands", "payloads")
+pytestmark = pytest.mark.bears_on("warm_interpreter", "no_wrapper", "quick_commands", "payloads")
 
 FALLBACKS = ["not a new-style Python module", UNFINISHED]
 
@@ -40,7 +41,7 @@ def test_a_role_overrides_modules_and_warm_files(player, core):
     assert ours["Before the role"]["stock"]
     assert ours["A role's copy of a warm file"]["overridden"]
     # Ansible 2.18 reuses the payload that it built for the role's module of that name.
-    assert ours["After the role"]["ping"] == ("playbook" if core == "2.18" else "pong")
+    assert ours["After the role"]["ping"] == ("playbook" if core < "2.19" else "pong")
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)
@@ -52,21 +53,23 @@ def test_interpreters(player, core):
 
 
 @pytest.mark.slow
-def test_python_3_8(player, binary, tmp_path):
+@pytest.mark.parametrize("core", [core for core in CORES if core < "2.20"])
+def test_python_3_8(player, binary, tmp_path, core):
     variables = f"target=localhost top={tmp_path}/top ansible_python_interpreter={python('3.8')}"
     # A local module inherits the run's own variables, which differ between the modes.
-    options = {"env": binary, "fallbacks": FALLBACKS, "ignore": ["environment"]}
+    options = {"env": binary, "fallbacks": FALLBACKS, "ignore": ["environment"], "core": core}
     ours = same_as_stock(player, FIXTURES / "modules.yml", "-e", variables, **options)
     assert ours["The process"]["value"]["version"] == [3, 8]
 
 
 @pytest.mark.slow
-def test_an_older_python_fails_as_under_stock(player):
+@pytest.mark.parametrize("core", [core for core in CORES if core >= "2.18"])
+def test_an_older_python_fails_as_under_stock(player, core):
     playbook = """
         - {hosts: localhost, gather_facts: false, tasks: [{name: Fails, ping: , ignore_errors: true}]}
     """
     older = f"ansible_python_interpreter={python('3.7')}"
-    ours = same_as_stock(player, playbook, "-e", older, fallbacks="did not start as Python 3.8")
+    ours = same_as_stock(player, playbook, "-e", older, core=core, fallbacks="did not start as Python 3.8")
     assert "3.8" in str(ours["Fails"]) or "SyntaxError" in str(ours["Fails"])
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 from fixtures.compare import UNFINISHED
-from harness import CASES
+from harness import CASES, NEWEST, OLDEST
 from harness.scenes import (
     CONTROLLER,
     LANDS,
@@ -57,7 +57,7 @@ def test_a_playbook_cannot_tell_it_from_osas_plugin(play, mode, case):
     assert any(call.fast for call in result.modules) or case == "refused"
 
 
-@pytest.mark.parametrize("core", ["2.18", "2.21"])
+@pytest.mark.parametrize("core", [OLDEST, NEWEST])
 def test_a_template_sees_the_variables_of_osas_plugin(play, core):
     play(CASES / "osa/variables.yml", core=core)
 

@@ -10,7 +10,7 @@ import termios
 import textwrap
 
 import pytest
-from harness import CORES, venv, wait_for
+from harness import CORES, NEWEST, OLDEST, venv, wait_for
 from harness.pool import EVERY_CORE, LOCAL, counts, local, write
 
 pytestmark = pytest.mark.bears_on("pool", "other_hosts", "compiled_jinja", "facts")
@@ -36,7 +36,7 @@ def test_short_tasks_includes_and_roles_cost_no_fork(play, tmp_path, core):
     assert counts(result) in ((60, 1), (60, 2))
 
 
-@pytest.mark.parametrize("core", ["2.19", pytest.param("2.21", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("core", EVERY_CORE)
 def test_each_task_that_reads_a_host_with_a_reserved_name_has_the_warning(play, core):
     playbook = """
         - hosts: h1
@@ -76,7 +76,7 @@ USES = {
 }
 
 
-@pytest.mark.parametrize("core", ["2.19", "2.21"])
+@pytest.mark.parametrize("core", ["2.19", NEWEST])
 @pytest.mark.parametrize("place", USES, ids=os.path.basename)
 def test_what_a_plugin_says_when_it_is_imported_is_no_part_of_a_result(play, tmp_path, place, core):
     files = {
@@ -442,14 +442,14 @@ def test_patches_apply_can_be_turned_off_and_are_undone(play, tmp_path, core, of
     result = play(write(tmp_path, files), inventory=LOCAL, core=core, env=env)
     during, after = json.loads(re.search("^patched (.*)", result.output, re.MULTILINE)[1])
     caches = {"compile", "compile_expression", "__init__", "_execute_module", "_is_binary", "zipfile", "clean_facts"}
-    caches |= {"template", "_compile_expression"} if core != "2.18" else set()
+    caches |= {"template", "_compile_expression"} if core >= "2.19" else set()
     caches |= {"_deprecate_top_level_fact"} if core >= "2.20" else set()
     assert caches & set(during) == (set() if off == "caches" else caches)
     assert ("WorkerProcess" in during) == (off != "pool")
     assert after == []
 
 
-@pytest.mark.parametrize("core", ["2.18", "2.21"])
+@pytest.mark.parametrize("core", [OLDEST, NEWEST])
 def test_group_by_keeps_the_order_of_the_hosts(play, core):
     """The first host's key takes longest to work out."""
     playbook = """

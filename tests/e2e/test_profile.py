@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from harness import CORES, NEWEST, OLDEST
 from harness.programs import Programs
 
 PLAYBOOK = """
@@ -20,7 +21,7 @@ PROFILE = {"ANSIBLE_CALLBACKS_ENABLED": "hopstack.core.profile", "HOPSTACK_PROFI
 
 @pytest.mark.parametrize(
     ("core", "engine"),
-    [("2.18", {}), ("2.19", TRANSPORT), pytest.param("2.20", {}, marks=pytest.mark.slow), ("2.21", {})],
+    [(core, TRANSPORT if core == "2.19" else {}) for core in CORES],
 )
 def test_summary_and_trace(lab, tmp_path, core, engine):
     programs = Programs(lab, tmp_path)
@@ -83,7 +84,7 @@ def test_a_call_log_that_cannot_be_written_costs_no_result(play, tmp_path):
     assert "hopstack cannot write the call_log" in output
 
 
-@pytest.mark.parametrize("core", ["2.18", "2.21"])
+@pytest.mark.parametrize("core", [OLDEST, NEWEST])
 def test_a_relative_path_in_ansible_cfg_starts_from_that_file(play, tmp_path, core):
     (tmp_path / "ansible.cfg").write_text("[hopstack]\nprofile_trace = trace.json\n")
     playbook = "- hosts: infra1-svc1\n  gather_facts: false\n  tasks: [ping: {}]\n"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import hopstack
 import pytest
-from harness import ROOT, venv
+from harness import NEWEST, ROOT, venv
 from harness.faults import changed
 from harness.pool import EVERY_CORE
 from harness.scenes import tasks
@@ -62,9 +62,10 @@ def test_transport_mode_and_doctor_say_what_has_changed(play, programs, tmp_path
     assert "Off: payloads: the setting `disable` names it" in text and "speed-ups are off" not in text
 
 
-def test_a_later_version_with_the_same_functions_keeps_every_speedup(play, mode, tmp_path):
+@pytest.mark.parametrize("core", [NEWEST])
+def test_a_later_version_with_the_same_functions_keeps_every_speedup(play, mode, tmp_path, core):
     (tmp_path / "sitecustomize.py").write_text("import ansible.release\nansible.release.__version__ = '2.99.0'\n")
-    output = play(PLAYBOOK, mode=mode, core="2.21", env=PROFILE | {"PYTHONPATH": tmp_path}).output
+    output = play(PLAYBOOK, mode=mode, core=core, env=PROFILE | {"PYTHONPATH": tmp_path}).output
     assert "Off: " not in output and "runs without" not in output
 
 
@@ -82,3 +83,20 @@ def test_an_agent_that_cannot_import_module_utils_leaves_the_module_to_a_new_int
     with changed(lab, "infra1", f"echo 'import atexit; del atexit._run_exitfuncs' >{path}", f"rm {path}"):
         result = play(tasks("infra1", "- {ping: , loop: [1, 2]}"), fallbacks="the agent cannot import .*_run_exitfuncs")
     assert [call.fast for call in result.modules] == [False, False]
+
+
+@pytest.mark.parametrize("core", [NEWEST])
+def test_a_version_that_was_never_recorded_keeps_the_warm_interpreter(play, tmp_path, mode, core):
+    """The newest series has changed the script around each module, and the worker."""
+    table = shutil.copytree(Path(hopstack.__file__).parent, tmp_path / "hopstack") / "_compat/checked.json"
+    checked = json.loads(table.read_text())
+    for module in checked.values():
+        module["files"] = []
+        for name, history in module["functions"].items():
+            module["functions"][name] = {at: found for at, found in history.items() if not at.startswith(NEWEST)}
+    table.write_text(json.dumps(checked))
+    result = play(PLAYBOOK * 2, mode=mode, core=core, env={"PYTHONPATH": tmp_path})
+    [lost] = warned_of(result)
+    assert {"no_wrapper", "pool"} <= set(lost.split(", "))
+    assert not {"warm_interpreter", "temporary_directory", "compiled_jinja", "simple_templates"} & set(lost.split(", "))
+    assert all(call.fast for call in result.modules)

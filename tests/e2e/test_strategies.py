@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from fixtures import FIXTURES, record, same_as_stock
-from harness import CORES, read_calls, venv
+from harness import CORES, NEWEST, OLDEST, read_calls, venv
 from harness.programs import Programs
 
 # infra1's first task ends only when infra2 has got to its second, which `linear` would never let it.
@@ -137,8 +137,8 @@ def test_callbacks_see_the_connections_name_as_under_stock(play, tmp_path, core)
 
 
 WITH_A_TERMINAL = {
-    "2.18": "- shell: true </dev/tty",
-    "2.21": """
+    OLDEST: "- shell: true </dev/tty",
+    NEWEST: """
         - {shell: "! true </dev/tty"}
         - shell: true </dev/tty
           failed_when: _task.result.rc != 0 or ansible_connection != 'local'
@@ -148,7 +148,7 @@ WITH_A_TERMINAL = {
 }
 
 
-@pytest.mark.parametrize(("core", "fast"), [("2.18", [False]), ("2.21", [True, False, True])])
+@pytest.mark.parametrize(("core", "fast"), [(OLDEST, [False]), (NEWEST, [True, False, True])])
 @pytest.mark.parametrize("strategy", ["linear", "hopstack.core.linear"])
 def test_a_local_task_has_the_terminal_where_stock_gives_it(lab, tmp_path, strategy, core, fast):
     (tmp_path / "tasks.yml").write_text(WITH_A_TERMINAL[core])

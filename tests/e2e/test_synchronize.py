@@ -3,6 +3,7 @@
 import pytest
 from fixtures import record, same_as_stock
 from harness import venv
+from harness.pool import EVERY_CORE
 
 ROUTES = """
     [all:vars]
@@ -54,7 +55,7 @@ def test_push_and_pull_along_every_route(player, lab, tree, mode):
     assert all("unknown user" in result["msg"] for result in ours.every("Fails with the wrong user").values())
 
 
-@pytest.mark.parametrize("core", ["2.19", *(pytest.param(core, marks=pytest.mark.slow) for core in ("2.18", "2.21"))])
+@pytest.mark.parametrize("core", EVERY_CORE)
 def test_results(player, tree, core):
     playbook = """
         - hosts: infra1

@@ -2,15 +2,13 @@
 
 import pytest
 from fixtures import same_as_stock
-from harness import CORES
+from harness import NEWEST
+from harness.pool import EVERY_CORE
 
 pytestmark = pytest.mark.bears_on("compiled_jinja", "simple_templates", "scopes", "tags")
 
 
-EVERY_CORE = [core if core == "2.19" else pytest.param(core, marks=pytest.mark.slow) for core in CORES]
-
-
-@pytest.mark.parametrize("core", ["2.19", "2.21"])
+@pytest.mark.parametrize("core", ["2.19", NEWEST])
 def test_text_without_a_brace_is_rendered_where_it_may_be_a_template(player, tmp_path, core):
     (tmp_path / "option").write_text("<< word >>")
     (tmp_path / "header").write_text("#jinja2:variable_start_string:'<<', variable_end_string:'>>'\n<< word >>")
@@ -27,7 +25,7 @@ def test_text_without_a_brace_is_rendered_where_it_may_be_a_template(player, tmp
     assert same_as_stock(player, playbook, "-e", f"files={tmp_path}", core=core).values("Rendered") == [["text"] * 2]
 
 
-@pytest.mark.parametrize("core", ["2.19", "2.21"])
+@pytest.mark.parametrize("core", ["2.19", NEWEST])
 def test_deprecated_variables_warn_as_under_stock(play, core):
     playbook = """
         - hosts: infra1

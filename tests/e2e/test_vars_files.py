@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from harness import OLDEST
 from harness.pool import EVERY_CORE, LOCAL, counts, local, write
 
 pytestmark = pytest.mark.bears_on("pool", "vars_files")
@@ -154,7 +155,7 @@ def test_a_lookup_in_a_files_name_runs_once_for_each_task(play, tmp_path, core):
     assert re.findall(r"pool: 2 jobs, (\d) forks", result.output) == ["2", "1"]
 
 
-@pytest.mark.parametrize("core", ["2.18", "2.19"])
+@pytest.mark.parametrize("core", [OLDEST, "2.19"])
 def test_what_a_template_in_the_main_process_changes_is_gone_by_the_next_task(play, tmp_path, core):
     files = {
         "play.yml": """
@@ -182,14 +183,20 @@ def test_vaulted_files_and_values_and_a_file_that_only_the_main_process_can_open
         - hosts: all
           gather_facts: false
           vars_files: [/dev/stdin, whole.yml, inline.yml]
-          tasks: [assert: {that: given ~ whole ~ inline == 'abc'}]
+          tasks: [assert: {that: given ~ whole ~ inline == 'a[b][c]'}]
         """
-    files = {"play.yml": playbook, "hosts": LOCAL, "password": "word", "given.yml": "given: a", "whole.yml": "whole: b"}
+    files = {
+        "play.yml": playbook,
+        "hosts": LOCAL,
+        "password": "word",
+        "given.yml": "given: a",
+        "whole.yml": "whole: '[b]'",
+    }
     write(programs.dir, files)
     commands = """
         set -e
         ansible-vault encrypt whole.yml
-        ansible-vault encrypt_string -n inline c >inline.yml
+        ansible-vault encrypt_string -n inline '[c]' >inline.yml
         ansible-playbook -vvv -f1 -i hosts play.yml <given.yml
     """
     output = programs.output("sh", "-c", commands, core=core, env={"ANSIBLE_VAULT_PASSWORD_FILE": "password"})

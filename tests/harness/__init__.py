@@ -2,13 +2,15 @@
 
 from .calls import Call, read_calls
 from .lab import Lab
-from .paths import CASES, CORES, PINNED_CORES, ROOT, WORK, venv
+from .paths import CASES, CORES, NEWEST, OLDEST, PINNED_CORES, ROOT, WORK, venv
 from .player import Player, Result, Run
 from .waiting import wait_for
 
 __all__ = [
     "CASES",
     "CORES",
+    "NEWEST",
+    "OLDEST",
     "PINNED_CORES",
     "ROOT",
     "WORK",

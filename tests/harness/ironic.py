@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from .lab import Lab
-from .paths import WORK, venv
+from .paths import WORK, python
 from .waiting import wait_for
 
 ENDPOINT = "http://127.0.0.1:6385"
@@ -57,12 +57,12 @@ print(web.build_opener(web.ProxyHandler({})).open(request, timeout=60).read().de
 
 
 def installed(name: str, requirement: str) -> Path:
-    """The bin directory of a venv with this requirement, made on first use. Ironic needs Python 3.12, as 2.21 does."""
+    """The bin directory of a venv with this requirement, made on first use. Ironic needs Python 3.12."""
     path = WORK / name
     with (WORK / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (path / ".ready").exists():
-            subprocess.run([venv("2.21") / "bin/python", "-m", "venv", path], check=True, timeout=300)
+            subprocess.run([python("3.12"), "-m", "venv", path], check=True, timeout=300)
             subprocess.run([path / "bin/pip", "install", "-q", requirement], check=True, timeout=1800)
             (path / ".ready").touch()
     return path / "bin"

@@ -39,8 +39,8 @@ class Lab:
         """On its hosts, and so in its inventory."""
         return bool(self.files("hosts/*/lxc/*"))
 
-    def up(self, hosts: int = 2, containers: int = 3, share: tuple[Path, ...] = ()) -> None:
-        env = {**os.environ, "LAB_SHARE": ":".join(map(str, share))}
+    def up(self, hosts: int = 2, containers: int = 3, share: tuple[Path, ...] = (), tools: str = "") -> None:
+        env = {**os.environ, "LAB_SHARE": ":".join(map(str, share)), **({"LAB_TOOLS": tools} if tools else {})}
         subprocess.run(self.argv("up", hosts, containers), env=env, stdout=subprocess.DEVNULL, check=True, timeout=1200)
 
     def down(self) -> None:

@@ -7,16 +7,19 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 CASES = ROOT / "tests/cases"
 WORK = Path(os.environ.get("HOPSTACK_WORK") or ROOT / ".work").resolve()
-CORES = ("2.18", "2.19", "2.20", "2.21")
-PINNED_CORES = ("2.18.0", "2.18.6", "2.19.0")
-# The venv that `make record` has the tests run on, whichever they ask for.
+# As in the Makefile.
+CORES = ("2.16", "2.17", "2.18", "2.19", "2.20", "2.21", "2.22")
+OLDEST, NEWEST = CORES[0], CORES[-1]
+USUAL_CORES = (OLDEST, "2.19", NEWEST)
+PINNED_CORES = (*(f"{core}.0" for core in CORES), "2.17.5", "2.17.11", "2.18.6", "2.19.6")
+# The venv that `make record` and `make test-core` have the tests run on, whichever they ask for.
 STAND_IN = os.environ.get("HOPSTACK_TEST_VENV")
 
 
 def series(directory: str) -> str:
     """The one of CORES that is nearest to a venv's ansible-core."""
     [installed] = Path(directory).glob("lib/*/site-packages/ansible_core-*.dist-info")
-    return min(".".join(installed.name.partition("-")[2].split(".")[:2]), CORES[-1])
+    return min(".".join(installed.name.partition("-")[2].split(".")[:2]), NEWEST)
 
 
 def python(version: str) -> str:

@@ -8,7 +8,7 @@ import pytest
 from .paths import CORES
 
 LOCAL = "h[1:4] ansible_connection=local ansible_python_interpreter=/usr/bin/python3\n"
-EVERY_CORE = [core if core == "2.19" else pytest.param(core, marks=pytest.mark.slow) for core in CORES]
+EVERY_CORE = [core if core == "2.19" else pytest.param(core, marks=pytest.mark.extra_core) for core in CORES]
 
 
 def local(mode):

@@ -4,6 +4,7 @@ use std::io::{Cursor, Write};
 
 use base64::prelude::*;
 use hopstack::payload::{Archives, Wrapper, imports};
+use hopstack::wire::message::Unwrapped;
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 
@@ -29,6 +30,28 @@ fn damaged(mut bytes: Vec<u8>, damage: &[(usize, Option<u8>)]) -> Vec<u8> {
         bytes.splice(position..=position, byte);
     }
     bytes
+}
+
+fn changed(old: bool, from: &str, to: &str) -> Vec<u8> {
+    String::from_utf8(script(old, "{}", 0)).unwrap().replace(from, to).into()
+}
+
+#[test]
+fn a_script_with_an_argument_that_is_new_is_not_unwrapped() {
+    let script = changed(false, "zip_data=", "novel=1,\nzip_data=");
+    assert_eq!(Wrapper::parse(&script), Ok(Wrapper { name: "a.b".into(), archive: b"UEsF", contents: None }));
+}
+
+#[test]
+fn secrets_pass_as_they_are_written() {
+    let secrets = r#"frozenset({'a=b,', "é\n'"})"#;
+    let script = changed(false, "zip_data=", &format!("secrets={secrets},\nzip_data="));
+    assert_eq!(Wrapper::parse(&script).unwrap().contents.unwrap().0.secrets.unwrap(), secrets);
+}
+
+#[test]
+fn the_zip_file_may_stand_in_three_quotes() {
+    assert_eq!(Wrapper::parse(&changed(true, "'UEsF'", "\"\"\"UEsF\"\"\"")).unwrap().archive, b"UEsF");
 }
 
 #[test]
@@ -64,7 +87,8 @@ proptest! {
     ) {
         let script = script(old, &params, open_files);
         let profile = (!old).then(|| "legacy".into());
-        let expected = Wrapper { name: "a.b".into(), profile, open_files, params, archive: b"UEsF" };
+        let contents = Some((Unwrapped { profile, open_files, secrets: None }, params));
+        let expected = Wrapper { name: "a.b".into(), archive: b"UEsF", contents };
         prop_assert_eq!(Wrapper::parse(&script), Ok(expected));
     }
 
@@ -77,7 +101,7 @@ proptest! {
     #[test]
     fn a_damaged_script_is_parsed_or_given_a_reason(old: bool, damage in vec(any::<(usize, Option<u8>)>(), 1..4)) {
         match Wrapper::parse(&damaged(script(old, "{}", 0), &damage)) {
-            Ok(wrapper) => prop_assert_eq!(wrapper.profile.is_none(), old),
+            Ok(wrapper) => prop_assert!(wrapper.contents.is_none_or(|(found, _)| found.profile.is_none() == old)),
             Err(reason) => prop_assert!(reason.starts_with("the module")),
         }
     }

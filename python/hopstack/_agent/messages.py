@@ -29,12 +29,17 @@ class Command(_Request):
     relay: bool
 
 
+class Unwrapped(TypedDict):
+    profile: str | None
+    open_files: int
+    secrets: str | None
+
+
 class Module(_Request):
     operation: Literal["module"]
     payload: str
     name: str
-    profile: str | None
-    open_files: int
+    unwrapped: Unwrapped | None
     on_disk: bool
     environment: Environment
     directory: Bytes | None

@@ -45,5 +45,9 @@ def main() -> int:
         commands.add_parser(name, help=summary)
     arguments = _command_first(sys.argv[1:])
     name = parser.parse_args(arguments[:1]).command
+    try:
+        importlib.import_module("hopstack._compat")
+    except Exception as error:
+        parser.exit(2, f"hopstack {name}: {error}\n")
     status: int = importlib.import_module(f"hopstack._cli.{MODULES.get(name, name)}").Command(arguments).execute()
     return status

@@ -10,13 +10,15 @@ from typing import Any
 
 from ansible import errors
 from ansible.plugins.connection import ConnectionBase
+from ansible.utils.display import Display
 from ansible.utils.fqcn import add_internal_fqcns
 
 from . import last_resorts
 from .patches import Patches
 from .version import VERSION
 
-# The first releases of 2.18 render a connection's variables themselves, and give it nothing else of the task's.
+# Releases before 2.17.8, and the first two of 2.18, render a connection's variables themselves,
+# and give it nothing else of the task's.
 _SHOWS_VARIABLES = hasattr(ConnectionBase, "_resolve_option_variables")
 # From 2.19 on, a variable that renders to `omit` raises this, and counts as not set.
 Omitted: type[Exception] = getattr(errors, "AnsibleValueOmittedError", type("Omitted", (Exception,), {}))
@@ -78,6 +80,11 @@ def is_action(action: object, *names: str) -> bool:
     return action in add_internal_fqcns(names)
 
 
+def is_verbose(level: int) -> bool:
+    """From 2.17 on, the log file has a level of its own."""
+    return bool(max(Display().verbosity, getattr(Display(), "log_verbosity", 0)) >= level)
+
+
 def is_remote_status(stdout: bytes, stderr: bytes) -> bool:
     """Whether Ansible's `ssh` would take a status of 255 with this output for the command's own."""
     from ansible.plugins.connection import ssh
@@ -86,7 +93,7 @@ def is_remote_status(stdout: bytes, stderr: bytes) -> bool:
 
 
 def keeps_the_terminal() -> bool:
-    """A worker does on 2.18, and from 2.21 on with `worker_session_isolation = false`."""
+    """A worker does up to 2.18, and from 2.21 on with `worker_session_isolation = false`."""
     if multiprocessing.parent_process() is None or os.getsid(0) == os.getpid():
         return False
     try:
@@ -97,17 +104,17 @@ def keeps_the_terminal() -> bool:
 
 
 def plain(value: Any) -> Any:
-    """2.18 leaves a vaulted value encrypted until it is used as text."""
+    """Up to 2.18, Ansible leaves a vaulted value encrypted until it is used as text."""
     return str(value) if getattr(value, "__ENCRYPTED__", False) else value
 
 
 def is_pipelining_refused(become: Any) -> bool:
-    """2.18 refuses pipelining for `su` by name, and a connection has no say."""
+    """Up to 2.18, Ansible refuses pipelining for `su` by name, and a connection has no say."""
     return VERSION < (2, 19) and become is not None and become.name == "su"
 
 
 def pending_defaults(keywords: dict[str, Any], action: str) -> dict[str, Any]:
-    """2.18 adds `module_defaults` to a task's arguments only after the connection has seen them."""
+    """Up to 2.18, `module_defaults` join a task's arguments only after the connection has seen them."""
     layers = keywords.get("module_defaults") or () if VERSION < (2, 19) else ()
     return {name: value for layer in layers for name, value in (layer.get(action) or {}).items()}
 

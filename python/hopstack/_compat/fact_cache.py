@@ -13,7 +13,7 @@ from ansible import constants as C
 
 from .version import VERSION
 
-# 2.18 asks a cache whether it has a host, and `memcached` then stores its whole index of hosts.
+# Up to 2.18, Ansible asks a cache whether it has a host, and `memcached` then stores its whole index of hosts.
 SAFE = tuple(f"community.general.{name}" for name in ("pickle", "redis", "yaml", *["memcached"] * (VERSION >= (2, 19))))
 
 
@@ -27,7 +27,7 @@ def _host(cache: Any, key: str) -> str:
 
 
 def plugin(variable_manager: Any) -> Any:
-    """From 2.19 on, a proxy may stand before it. On 2.18, one that fails to load leaves none."""
+    """From 2.19 on, a proxy may stand before it. Before that, one that fails to load leaves none."""
     held = getattr(*_holder(variable_manager), None)
     return getattr(held, "__wrapped__", held)
 

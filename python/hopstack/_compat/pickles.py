@@ -85,7 +85,7 @@ class _Pickler(pickle.Pickler):
             self._new_roles.append(item)
             return _reference, (id(item),)
         if issubclass(kind, VaultSecret):
-            # 2.18 copies the secrets along with a vaulted value.
+            # Up to 2.18, Ansible copies the secrets along with a vaulted value.
             for key, known in _shared.items():
                 if isinstance(known, VaultSecret) and known.bytes == item.bytes:
                     return _reference, (key,)

@@ -8,9 +8,10 @@ from types import ModuleType
 from typing import Any
 
 from ansible.plugins import loader as loaders
+from ansible.vars import plugins as vars_module
 
 from .patches import Patches
-from .version import BUILTIN
+from .version import BUILTIN, RELEASE
 
 JINJA_LOADERS = (loaders.filter_loader, loaders.test_loader)
 
@@ -48,7 +49,14 @@ def has_read_short_names(loader: Any) -> bool:
 
 
 def vars_plugins() -> list[str]:
-    return list(loaders.vars_loader._plugin_instance_cache or ())
+    """Those that Ansible asks, which it finds out when it first needs them."""
+    if RELEASE < (2, 16, 4):
+        if vars_module.cached_vars_plugin_order is None:
+            vars_module._load_vars_plugins_order()
+        return list(vars_module.cached_vars_plugin_order)
+    if loaders.vars_loader._paths is None:
+        vars_module._prime_vars_loader()
+    return list(loaders.vars_loader._plugin_instance_cache)
 
 
 def wrap_imports(patches: Patches, around: Callable[[str, str, Callable[[], ModuleType]], ModuleType]) -> None:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ansible.plugins.loader import vars_loader
-from ansible.vars.plugins import _prime_vars_loader
 
 from .patches import Patches
+from .plugins import vars_plugins
 from .version import VERSION
 
 VARS_PLUGIN = "ansible.builtin.host_group_vars"
@@ -30,9 +30,7 @@ def stored(manager: Any, store: str, host: str) -> dict[str, Any]:
 
 def disk_caches(loader: Any) -> list[Any]:
     """Where Ansible keeps the files that it has parsed, and the variable files that it has found or missed."""
-    if vars_loader._paths is None:
-        _prime_vars_loader()
-    plugin, _ = vars_loader._plugin_instance_cache.get(VARS_PLUGIN, (None, None))
+    plugin = vars_loader.get(VARS_PLUGIN) if VARS_PLUGIN in vars_plugins() else None
     return [loader._FILE_CACHE, *(plugin.get_vars.__globals__[name] for name in ("FOUND", "NAK") if plugin)]
 
 
@@ -50,7 +48,7 @@ def first_findings(manager: Any) -> Callable[[], None]:
 
 
 def watch_exposure(patches: Patches, exposed: Callable[[], None]) -> None:
-    """In 2.18, `vars` gives a template the play's own lists and dictionaries, which it can change."""
+    """Up to 2.18, `vars` gives a template the play's own lists and dictionaries, which it can change."""
     if VERSION < (2, 19):
         from ansible.template.vars import AnsibleJ2Vars
 

@@ -1,6 +1,6 @@
 """A fork has the `vars_files` that the main process read for its task. A worker gets those, and not what is on disk.
 
-The patches are on the class, since on 2.18 a result may hold the loader, and has to be pickled.
+The patches are on the class, since up to 2.18 a result may hold the loader, and has to be pickled.
 """
 
 from __future__ import annotations
@@ -15,10 +15,21 @@ from ansible.errors import AnsibleFileNotFound
 from ansible.parsing.dataloader import DataLoader
 
 from .patches import Patches
+from .version import VERSION
 
 KIND = "vars_file"
 # Gets a key for one step of reading a file, and the step itself.
 Around = Callable[[str, Callable[[], Any]], Any]
+
+
+def is_vars_file(options: dict[str, Any]) -> bool:
+    """Whether these are the options of `load_from_file` for one of a play's `vars_files`."""
+    return options.get("cache") == ("vaulted" if VERSION >= (2, 17) else False) and bool(options.get("unsafe"))
+
+
+def is_kept(loader: Any, path: str) -> bool:
+    """Whether Ansible would not read this one of the `vars_files` again."""
+    return VERSION >= (2, 17) and path in loader._FILE_CACHE
 
 
 def _intercept(patches: Patches, around: Around) -> None:
@@ -34,7 +45,7 @@ def _intercept(patches: Patches, around: Around) -> None:
     def reader(load: Callable[..., Any]) -> Callable[..., Any]:
         def load_from_file(loader: Any, file_name: str, *args: Any, **more: Any) -> Any:
             step = functools.partial(load, loader, file_name, *args, **more)
-            return around(f"{KIND} {file_name}", step) if more.get("cache") == "vaulted" else step()
+            return around(f"{KIND} {file_name}", step) if is_vars_file(more) else step()
 
         return load_from_file
 
@@ -48,6 +59,8 @@ class Record:
     def __init__(self, patches: Patches) -> None:
         self._latest: dict[str, Any] = {}
         self.unsent: dict[str, Any] = {}
+        # 2.16 puts what it has read again in its cache of parsed files, in the place of what workers have there.
+        self.replacements = 0
         _intercept(patches, self._take)
 
     def _take(self, key: str, step: Callable[[], Any]) -> Any:
@@ -62,6 +75,7 @@ class Record:
     def _note(self, key: str, outcome: Any) -> None:
         """The cache of parsed files gives the same object while a file is unchanged."""
         if self._latest.get(key, self) is not outcome:
+            self.replacements += VERSION < (2, 17) and key in self._latest
             self._latest[key] = self.unsent[key] = outcome
 
 

@@ -13,12 +13,12 @@ from ansible.executor.process.worker import WorkerProcess
 from ansible.plugins import strategy as strategy_module
 
 from .patches import Patches
-from .version import VERSION
+from .version import RELEASE, VERSION
 
 T = TypeVar("T")
 # The variables that a strategy adds to those of the variable manager.
 STRATEGY_VARIABLES = ("ansible_current_hosts", "ansible_failed_hosts")
-# 2.18 passes these by position.
+# Up to 2.18, these come by position.
 _ARGUMENTS = ("final_q", "task_vars", "host", "task", "context", "loader", "variable_manager", "loaders", "worker_id")
 
 
@@ -99,7 +99,9 @@ class Strategy:
 
     def shared_variables(self) -> object:
         """What every task of the play reads, and the journal cannot bring up to date."""
-        return dict(self.variable_manager.extra_vars), dict(self.play.vars), len(self.play._group_actions)
+        # The first releases of 2.16 share an included role's variables with the hosts that have come to its end.
+        ends = [dict(role._completed) for role in self.play.roles if not role.static] if RELEASE < (2, 16, 3) else ()
+        return dict(self.variable_manager.extra_vars), dict(self.play.vars), len(self.play._group_actions), ends
 
 
 class Worker(WorkerProcess):
@@ -152,6 +154,10 @@ class Worker(WorkerProcess):
                 context = TaskContext(task)
             else:
                 context = TaskContext.create(task=task, task_vars=variables, host_name=self._host.name)
+            if VERSION >= (2, 22):
+                # Each message takes new secrets to the main process. With the worker's own list, none is left behind.
+                context._new_secrets.unregister()
+                context._new_secrets = TaskContext.current()._new_secrets
         with context:
             super()._run()
         del self._task, self._task_vars

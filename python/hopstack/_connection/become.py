@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+import shlex
 from typing import TYPE_CHECKING, Any
 
 from ansible import constants as C
@@ -61,7 +62,7 @@ class Escalations:
     def command(self, identity: str, script: bytes) -> bytes:
         plugin = self._plugins[identity]
         # Some plugins run what they are given without a shell, and a user's shell may be any.
-        wrapped = self._shell.join(["/bin/sh", "-c", os.fsdecode(script)])
+        wrapped = shlex.join(["/bin/sh", "-c", os.fsdecode(script)])
         # A quote after each `$` keeps `sudo -i` from expanding the variables of our own scripts.
         if identity not in self._for_tasks:
             wrapped = wrapped.replace("$", "$''")

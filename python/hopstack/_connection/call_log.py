@@ -5,9 +5,11 @@ from __future__ import annotations
 import functools
 import json
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ansible.utils.display import Display
+
+from hopstack._compat import secrets
 
 from . import settings
 
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from hopstack._protocol import Call, Measures
 
 UNFINISHED: Measures = {"fast": False, "reason": None, "round_trips": 0, "connect_seconds": 0.0, "remote_seconds": 0.0}
+USERS_TEXT = ("host", "task", "route", "reason")
 
 _own_path: str | None = None
 _configured_path = functools.cache(lambda: settings.file("call_log"))
@@ -34,6 +37,10 @@ def decline(path: str, host: str, connection: str, reason: str) -> None:
     append(path, time.time(), {**UNFINISHED, "reason": reason}, host=host, task="", route=connection, kind="declined")
 
 
+def _masked(record: dict[str, Any]) -> Any:
+    return {name: secrets.masked(value) if name in USERS_TEXT and value else value for name, value in record.items()}
+
+
 def append(path: str, start: float, measures: Measures, **call: str) -> None:
     record = {
         **call,
@@ -44,13 +51,14 @@ def append(path: str, start: float, measures: Measures, **call: str) -> None:
     try:
         # One write, so that the lines of different workers do not mix.
         with open(path, "ab", buffering=0) as log:
-            log.write(json.dumps(record).encode() + b"\n")
+            log.write(json.dumps(_masked(record)).encode() + b"\n")
     except OSError as error:
         # The call has been made, and its task needs the result.
         Display().warning(f"hopstack cannot write the call_log {path}: {error.strerror}")
 
 
 def read(path: str, offset: int = 0) -> list[Call]:
+    """With the secrets masked that have become known since."""
     with open(path, "rb") as log:
         log.seek(offset)
-        return [json.loads(line) for line in log]
+        return [_masked(json.loads(line)) for line in log]

@@ -202,6 +202,7 @@ class Connection(compat.Base):
                 "interpreter": os.fsencode(interpreter),
                 "assignments": os.fsencode(assignments),
                 "speedups": {
+                    "no_wrapper": not self.why_off("no_wrapper"),
                     "quick_commands": not self.why_off("quick_commands"),
                     "warm_facts": not self.why_off("warm_facts"),
                     "warm_libraries": not self.why_off("warm_libraries"),

@@ -16,7 +16,7 @@ DISABLED = Reason(
 KEEPS_FILES = Reason(
     "ANSIBLE_KEEP_REMOTE_FILES is set", "Unset ANSIBLE_KEEP_REMOTE_FILES, or keep_remote_files in ansible.cfg."
 )
-SU = Reason("ansible-core 2.18 does not pipeline modules through su", "Use sudo, or ansible-core 2.19 or later.")
+SU = Reason("this ansible-core does not pipeline modules through su", "Use sudo, or ansible-core 2.19 or later.")
 ASYNC = Reason("an async job runs in an interpreter of its own")
 EXPANDED = Reason("with these become_flags, the user's shell expands the `$` in the task's environment")
 NOT_PYTHON = Reason("the module is not a new-style Python module")

@@ -37,15 +37,17 @@ def redirect(keywords: dict[str, Any], target: Target, become: Any) -> bool:
         target.call(
             "command", {"command": {"command": {"command": b":"}, "stream": False, "once": False}}, become=become
         )
-        shell = shlex.join([*broker.helper(), "rsh", str(target.describe(become)[0]["node"])])
+        place = target.describe(become)[0]
+        # With no agent to keep them, the privileges come from the `sudo` that the action puts in `rsync_path`.
+        needs_sudo = become and not place["agent"]
+        node = (target.describe()[0] if needs_sudo else place)["node"]
     except AnsibleError:
         if not is_direct:
             raise
         # rsync's own `ssh` then gives the task its result, which `until` and `failed_when` can act on.
         return False
-    keywords["args"].update(
-        rsync_opts=[*options, f"--rsh={shlex.quote(shell)}"],
-        rsync_path=arguments.get("rsync_path") or "rsync",
-        use_ssh_args=False,
-    )
+    shell = shlex.join([*broker.helper(), "rsh", str(node)])
+    keywords["args"].update(rsync_opts=[*options, f"--rsh={shlex.quote(shell)}"], use_ssh_args=False)
+    if not needs_sudo:
+        keywords["args"]["rsync_path"] = arguments.get("rsync_path") or "rsync"
     return True

@@ -11,7 +11,8 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.utils.display import Display
 
 from hopstack import _core, _process
-from hopstack._compat.connection import is_action
+from hopstack._compat import secrets
+from hopstack._compat.connection import is_action, is_verbose
 
 from . import broker, call_log
 from .become import Escalations
@@ -59,7 +60,7 @@ class Target:
             route = _core.resolve(self.name, self._connection, C.DEFAULT_TRANSPORT, self._inventory)
         except _core.Unreachable as error:
             raise AnsibleConnectionFailure(f"No route to {self.name}: {error}") from None
-        if max(display.verbosity, display.log_verbosity) >= 3:
+        if is_verbose(3):
             display.vvv(f"hopstack route: {route}", host=self.name)
         return route
 
@@ -117,15 +118,21 @@ class Target:
         route: _core.Route | None = None,
     ) -> tuple[Outcome, bytes, bytes]:
         steps, contents = scratch
+        route = self.route if route is None else route
         request: Request = {**self.request(action, become), "steps": steps}
+        if secrets.ARE_MASKED and broker.log_path():
+            request["secrets"] = [name for name in self._names(route, request) if secrets.masked(name) != name]
         try:
-            return broker.client().call(
-                self.route if route is None else route, request, contents, data, self.escalations
-            )
+            return broker.client().call(route, request, contents, data, self.escalations)
         except (_core.Unreachable, _core.Failed) as error:
             self.fault = error
             broker.exit_if_orphaned()
             raise (AnsibleError if isinstance(error, _core.Failed) else AnsibleConnectionFailure)(str(error)) from None
+
+    def _names(self, route: _core.Route, request: Request) -> list[str]:
+        """The user's text that the broker's log may have."""
+        escalation = request["escalation"]
+        return [self.name, *(hop["text"] for hop in route.hops()), *([escalation[1]["user"]] if escalation else [])]
 
     def request(self, action: Action, become: Any = None) -> Request:
         limits = {name: self._options[name] for name in _process.LIMITS}

@@ -13,7 +13,7 @@ from ansible.inventory.host import Host
 from ansible.inventory.manager import InventoryManager
 from ansible.plugins.loader import get_all_plugin_loaders
 
-from hopstack._compat import fact_cache, plugins, variables, vars_files
+from hopstack._compat import fact_cache, plugins, secrets, variables, vars_files
 from hopstack._compat.patches import Patches
 from hopstack._compat.pickles import Pickles
 from hopstack._compat.version import BUILTIN
@@ -24,7 +24,7 @@ from . import installed, process_state
 # The kind of change, whom it concerns, and its pickle.
 Entry = tuple[str, str, bytes]
 
-FACTS = "facts"
+FACTS, SECRETS = "facts", "secrets"
 INVENTORY_CHANGES = (
     (Host, ("set_variable", "add_group", "remove_group")),
     (Group, ("set_variable", "add_child_group", "set_priority")),
@@ -48,6 +48,7 @@ class Journal:
         self._disk = [(cache, len(cache)) for cache in variables.disk_caches(loader)]
         self._holdings = fact_cache.Holdings(variable_manager)
         self._vars_files = vars_files.Record(patches)
+        self._secrets = secrets.watch(patches)
         self._surroundings = self._read_surroundings()
         # The files that workers have imported, as they were then.
         self.imported: set[tuple[str, installed.Stamp]] = set()
@@ -76,7 +77,8 @@ class Journal:
         imported = [path for paths in map(plugins.imported, self._plugin_loaders) for path in paths]
         foreign = [path for path in imported if not path.startswith(BUILTIN)]
         on_disk = installed.state(), installed.plugins(), self._strategy.loader.get_basedir()
-        return self._outdatings, directories, self._strategy.shared_variables(), foreign, process_state.brief(), on_disk
+        changes = self._outdatings + self._vars_files.replacements
+        return changes, directories, self._strategy.shared_variables(), foreign, process_state.brief(), on_disk
 
     def needs_new_workers(self) -> bool:
         before, self._surroundings = self._surroundings, self._read_surroundings()
@@ -91,6 +93,8 @@ class Journal:
         changed.update(((FACTS, host), {}) for host in self._holdings.new_hosts())
         dumps = self.pickles.dumps
         entries = [(store, host, dumps(self._read(store, host, names))) for (store, host), names in changed.items()]
+        if new_secrets := self._secrets():
+            entries.append((SECRETS, "", dumps(new_secrets)))
         for number, (cache, sent) in enumerate(self._disk):
             if len(cache) > sent:
                 self._disk[number] = cache, len(cache)

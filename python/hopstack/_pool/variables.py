@@ -7,10 +7,10 @@ from collections import defaultdict
 from typing import Any
 
 from hopstack import _speedups
-from hopstack._compat import fact_cache, pickles, plugins, vars_files
+from hopstack._compat import fact_cache, pickles, plugins, secrets, vars_files
 from hopstack._compat.variables import VARS_PLUGIN, disk_caches, first_findings, stored
 
-from .journal import FACTS, Entry
+from .journal import FACTS, SECRETS, Entry
 
 
 class Variables:
@@ -44,6 +44,8 @@ class Variables:
                 self._fleeting += self._hostvars.hosts() if self._hostvars else []
             elif kind == vars_files.KIND:
                 self.vars_files.note(subject, data)
+            elif kind == SECRETS:
+                secrets.register(pickle.loads(data))
             elif kind == "list":
                 self.lists[subject] = pickle.loads(data)
             else:

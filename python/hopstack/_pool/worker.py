@@ -113,7 +113,7 @@ class Reusable(Disposable):
             timeout = self._job_task.timeout
             if timeout and time.monotonic() - self._started >= (timeout if isinstance(timeout, int) else 1):
                 self._judge.spend("the task reached its timeout")
-            if self._growth.is_too_much():
+            if self._judge.verdict == reuse.REUSABLE and self._growth.is_too_much():
                 self._judge.spend("it has grown")
             self._judge.end_job()
             os.write(self.jobs.fileno(), max(self._judge.verdict, reuse.WATCHFUL * bool(stamps)))

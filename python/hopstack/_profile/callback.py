@@ -13,6 +13,7 @@ from ansible.plugins.callback import CallbackBase
 from ansible.utils.display import Display
 
 from hopstack import _core, _speedups
+from hopstack._compat import secrets
 from hopstack._compat.plugins import load_name
 from hopstack._compat.workers import host_and_task, task_id
 from hopstack._connection import call_log, settings
@@ -79,6 +80,8 @@ class Profile(CallbackBase):
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
         calls = call_log.read(self._log, self._offset) if os.path.isfile(self._log) else []
+        for span in self._finished:
+            span.host, span.name = secrets.masked(span.host), secrets.masked(span.name)
         run = Timeline(self._start, time.time(), self._finished, calls)
         display.banner("HOPSTACK PROFILE")
         display.display(_core.profile_summary(run, self.get_option("slowest")))

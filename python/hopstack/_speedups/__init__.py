@@ -17,7 +17,7 @@ from ansible.utils.display import Display
 
 from hopstack._compat import source
 from hopstack._compat.patches import Patches
-from hopstack._compat.version import VERSION
+from hopstack._compat.version import OLDEST, VERSION
 from hopstack._connection import settings
 
 
@@ -31,7 +31,7 @@ class Speedup(NamedTuple):
     # The setting that turns it off along with others.
     switch: str | None = "caches"
     needs: str | None = None
-    since: tuple[int, int] = (2, 18)
+    since: tuple[int, int] = OLDEST
 
 
 class Off(NamedTuple):

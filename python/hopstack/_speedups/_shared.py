@@ -35,7 +35,7 @@ class SharedCache:
         digest = _digest(key)
         if digest not in self._index:
             # Workers start a task together. One computes, and the others wait for it here.
-            position = int.from_bytes(digest[:4])
+            position = int.from_bytes(digest[:4], "big")
             fcntl.lockf(self._fd, fcntl.LOCK_EX, 1, position)
             try:
                 self._catch_up()

@@ -37,7 +37,7 @@ Plugin = tuple[bool, str]
 
 
 def escapes_backslashes() -> bool:
-    """From 2.19 on, the lexer takes this option from the context. 2.18 changes the source beforehand."""
+    """From 2.19 on, the lexer takes this option from the context. Before that, the source is changed."""
     if VERSION < (2, 19):
         return False
     context = sys.modules["ansible._internal._templating._jinja_bits"]._TemplateCompileContext.current(optional=True)

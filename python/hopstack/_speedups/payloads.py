@@ -42,7 +42,7 @@ def packing_arguments() -> tuple[Any, ...]:
         return ()
     from ansible._internal._ansiballz._builder import ExtensionManager
 
-    return datetime.datetime.now(datetime.UTC), ExtensionManager()
+    return datetime.datetime.now(datetime.timezone.utc), ExtensionManager()
 
 
 def _imports(statements: list[Any], nesting: str = "") -> Iterator[str]:
@@ -128,7 +128,8 @@ def _as_tuple(entry: Any) -> Any:
 @functools.cache
 def _deflated(data: bytes) -> tuple[bytes, int]:
     """The files of an archive cross the network once, so the default level's extra time buys little."""
-    return zlib.compress(data, 1, -zlib.MAX_WBITS), zlib.crc32(data)
+    deflater = zlib.compressobj(1, wbits=-zlib.MAX_WBITS)
+    return deflater.compress(data) + deflater.flush(), zlib.crc32(data)
 
 
 class _QuickZip(zipfile.ZipFile):

@@ -9,15 +9,16 @@ SPEEDUP = Speedup(
     {
         "ansible._internal._display_utils": "DeferredWarningContext.capture",
         "ansible._internal._plugins._cache": "PluginInterposer._restore_key",
-        "ansible._internal._task": "TaskContext.create",
+        "ansible._internal._task": "TaskContext.create TaskContext.flush_new_secrets",
         "ansible.executor.action_write_locks": "action_write_locks",
         "ansible.executor.process.worker": "WorkerProcess",
-        "ansible.executor.task_queue_manager": "FinalQueue.send_task_result TaskQueueManager.has_dead_workers",
+        "ansible.executor.task_queue_manager": "FinalQueue TaskQueueManager.has_dead_workers",
         "ansible.inventory.data": """InventoryData.add_host InventoryData.add_group InventoryData.remove_host
             InventoryData.remove_group InventoryData.get_host""",
         "ansible.inventory.group": "Group.set_variable Group.add_child_group Group.set_priority",
         "ansible.inventory.host": "Host.set_variable Host.add_group Host.remove_group",
         "ansible.inventory.manager": "InventoryManager.refresh_inventory InventoryManager.reconcile_inventory",
+        "ansible.module_utils._internal._secrets": "NewSecretTracker SecretMasker.register_secret_texts",
         "ansible.parsing.dataloader": "DataLoader.load_from_file DataLoader.path_dwim_relative_stack",
         "ansible.playbook.base": "FieldAttributeBase.squash",
         "ansible.plugins.cache": "BaseFileCacheModule.get BaseFileCacheModule.set",
@@ -35,7 +36,7 @@ SPEEDUP = Speedup(
         "ansible.vars.manager": """VariableManager.__init__ VariableManager.get_vars VariableManager.clear_facts
             VariableManager._get_magic_variables VariableManager.set_host_facts VariableManager.set_host_variable
             VariableManager.set_nonpersistent_facts""",
-        "ansible.vars.plugins": "_prime_vars_loader",
+        "ansible.vars.plugins": "_prime_vars_loader _load_vars_plugins_order",
         "jinja2.runtime": "Context.call",
     },
     switch="pool",

@@ -31,7 +31,8 @@ from . import Speedup
 def _has_passlib() -> bool:
     """Ansible looks for it once, when its filters are imported."""
     # It imports `crypt`, which is deprecated.
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
         try:
             importlib.import_module("passlib.hash")
         except Exception:

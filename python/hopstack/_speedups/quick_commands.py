@@ -5,4 +5,8 @@
 
 from . import Speedup
 
-SPEEDUP = Speedup({"ansible.module_utils.basic": "AnsibleModule.run_command"}, switch=None, needs="warm_interpreter")
+SPEEDUP = Speedup(
+    {"ansible.module_utils.basic": "AnsibleModule.run_command AnsibleModule._restore_signal_handlers"},
+    switch=None,
+    needs="warm_interpreter",
+)

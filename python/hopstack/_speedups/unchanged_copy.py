@@ -158,4 +158,6 @@ SPEEDUP = Speedup(
         "ansible.plugins.action.unarchive": "ActionModule.run",
     },
     install,
+    # Before that, `stat` refuses an argument that it does not know.
+    since=(2, 17),
 )

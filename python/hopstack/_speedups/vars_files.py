@@ -14,6 +14,7 @@ from ansible.parsing.dataloader import DataLoader
 
 from hopstack._compat.patches import Patches
 from hopstack._compat.variables import watch_exposure
+from hopstack._compat.vars_files import is_kept, is_vars_file
 
 from . import Speedup
 
@@ -32,10 +33,10 @@ def _content(path: str) -> bytes | None:
 def _loader(parsed: dict[str, tuple[bytes, Any]], load: Callable[..., Any]) -> Callable[..., Any]:
     def load_from_file(loader: Any, file_name: str, *args: Any, **options: Any) -> Any:
         # Within a task, the parser's warnings are part of the result.
-        if options.get("cache") != "vaulted" or not options.get("unsafe") or multiprocessing.parent_process():
+        if not is_vars_file(options) or multiprocessing.parent_process():
             return load(loader, file_name, *args, **options)
         path = loader.path_dwim(file_name)
-        content = None if path in loader._FILE_CACHE else _content(path)
+        content = None if is_kept(loader, path) else _content(path)
         if (known := parsed.get(path)) and known[0] == content:
             return known[1]
         data = load(loader, file_name, **options)

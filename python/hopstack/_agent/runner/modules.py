@@ -85,7 +85,9 @@ class Runner:
         if failure := self._preloaded.failures.get(digest):
             call.finish({"code": 0, "declined": failure})
             return
-        is_stat = is_warm and request["name"] == "ansible.modules.stat" and WARM[0] in sys.modules
+        is_stat = (
+            is_warm and request["unwrapped"] and request["name"] == "ansible.modules.stat" and WARM[0] in sys.modules
+        )
         if is_stat and (answer := brief_stat.answer(params, request["environment"], call.link.mounts)):
             call.link.uplink.send(wire.DATA, call.number, answer)
             call.finish({"code": 0})

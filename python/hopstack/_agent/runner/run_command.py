@@ -34,9 +34,9 @@ class _Input(io.BufferedWriter):
 
 
 def _popen(*args: Any, **kwargs: Any) -> subprocess.Popen[bytes]:
-    """`run_command` always passes a `preexec_fn`, which costs a full fork. Without a umask it does nothing."""
+    """`run_command` always passes a `preexec_fn`, which costs a full fork. Without a umask it does nothing here."""
     hook = kwargs["preexec_fn"]
-    if hook.__code__.co_freevars == ("umask",) and not hook.__closure__[0].cell_contents:
+    if not hook.__closure__[hook.__code__.co_freevars.index("umask")].cell_contents:
         del kwargs["preexec_fn"]
     process = subprocess.Popen(*args, **kwargs)
     if process.stdin:

@@ -31,7 +31,8 @@ def check_python() -> None:
         getattr(module, name)
 
 
-def run(request: messages.Module, params: bytes, root: str, report: bool) -> int:
+def run(request: messages.Module, data: bytes, root: str, report: bool) -> int:
+    """`data` is the module's arguments if it comes unwrapped, and otherwise Ansible's whole script."""
     report_pipe = os.fstat(REPORT_FD) if report else None
     inherited = len(sys.modules)
     # The collector then knows of the module's objects alone.
@@ -43,7 +44,11 @@ def run(request: messages.Module, params: bytes, root: str, report: bool) -> int
         _enter(request, root)
         libraries.refresh()
         surroundings = report and libraries.surroundings()
-        _call(request["name"], request["profile"], params, root)
+        if request["unwrapped"]:
+            _call(request["name"], request["unwrapped"], data, root)
+        else:
+            exec(compile(data, "<stdin>", "exec", dont_inherit=True), {"__name__": "__main__"})
+            code = 0
     except SystemExit as exit_request:
         code = exit_request.code
     except BaseException as error:
@@ -65,7 +70,7 @@ def run(request: messages.Module, params: bytes, root: str, report: bool) -> int
 
 
 def _report(error: BaseException) -> object:
-    """Returns what to exit with. A module's own hook may print the result and exit, as that of `file` does on 2.18.
+    """Returns what to exit with. A module's own hook may print the result and exit, as that of `file` does up to 2.18.
 
     As in Python, the hook runs when no exception is being handled.
     """
@@ -95,12 +100,12 @@ def _enter(request: messages.Module, root: str) -> None:
     except OSError:
         home = os.path.expanduser("~")
         os.chdir(home if os.access(home, os.X_OK) else "/")
-    if request["open_files"]:
+    if open_files := request["unwrapped"] and request["unwrapped"]["open_files"]:
         import resource
 
         hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         with contextlib.suppress(ValueError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, request["open_files"]), hard))
+            resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, open_files), hard))
     if request["executable"]:
         sys.executable = request["executable"]
     import tempfile
@@ -126,11 +131,14 @@ def _allow_a_new_session() -> None:
     allow("setpgid", (0, 0), (0, leader), (leader, 0), (leader, leader))
 
 
-def _call(name: str, profile: str | None, params: bytes, root: str) -> None:
-    if profile:
+def _call(name: str, unwrapped: messages.Unwrapped, params: bytes, root: str) -> None:
+    if profile := unwrapped["profile"]:
         from ansible.module_utils._internal._ansiballz import _loader
 
-        _loader.run_module(json_params=params, profile=profile, module_fqn=name, modlib_path=root, extensions={})
+        more = {"secrets": eval(unwrapped["secrets"], {})} if unwrapped["secrets"] else {}
+        _loader.run_module(
+            json_params=params, profile=profile, module_fqn=name, modlib_path=root, extensions={}, **more
+        )
         return
     from ansible.module_utils import basic
 

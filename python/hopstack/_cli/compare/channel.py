@@ -34,6 +34,13 @@ class Answered:
 
 
 @dataclass
+class Registered:
+    """Ansible has learnt of these secrets."""
+
+    secrets: list[str]
+
+
+@dataclass
 class Recorded:
     record: Record
 

@@ -40,7 +40,3 @@ def main() -> None:
     recorder.install(patches, send)
     sys.argv = orders.argv
     Options.cli_executor()
-
-
-if __name__ == "__main__":
-    main()

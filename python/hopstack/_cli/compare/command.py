@@ -15,6 +15,7 @@ from ansible import context
 from ansible.plugins.loader import init_plugin_loader
 
 from hopstack import _core
+from hopstack._compat import secrets
 
 from .. import installation
 from . import sides
@@ -78,6 +79,8 @@ class Command(Front, Options):
             if not side:
                 _require_results(run)
 
+        for record in (record for run in runs for record in run.records):
+            runner.masking.apply(record)
         verdict, report, text = _core.compare(runs, options["apply"])
         self.write(report if options["json"] else text)
         return STATUSES[verdict]
@@ -112,4 +115,4 @@ def _first_failure(run: Run) -> str:
     if not run.records or run.records[0]["no_log"]:
         return run.last_words
     place, result = run.records[0]["place"], json.loads(run.records[0]["result"])
-    return _core.printable(f"{place['task']} on {place['host']}: {result.get('msg')}")
+    return _core.printable(secrets.masked(f"{place['task']} on {place['host']}: {result.get('msg')}"))

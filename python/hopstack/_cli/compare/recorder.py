@@ -8,11 +8,11 @@ from typing import Any
 
 from ansible.executor.task_queue_manager import TaskQueueManager
 
-from hopstack._compat import commands
+from hopstack._compat import commands, secrets
 from hopstack._compat.connection import is_action
 from hopstack._compat.patches import Patches
 
-from .channel import Finished, Recorded, Started
+from .channel import Finished, Recorded, Registered, Started
 from .records import Record
 
 STATUSES = {f"v2_runner_on_{status}": status for status in ("ok", "failed", "skipped", "unreachable")}
@@ -35,11 +35,13 @@ def _text(value: object) -> str:
 
 
 class Recorder:
-    def __init__(self, send: Callable[[object], None]) -> None:
-        self._send = send
+    def __init__(self, send: Callable[[object], None], new_secrets: Callable[[], list[str]]) -> None:
+        self._send, self._new_secrets = send, new_secrets
         self._play: Any = None
 
     def observe(self, _manager: Any, event: str, *args: Any, **_kwargs: Any) -> None:
+        if new := self._new_secrets():
+            self._send(Registered(new))
         if event in STATUSES:
             self._send(Recorded(self._record(STATUSES[event], *commands.uncensored(args[0]))))
         elif event == "v2_playbook_on_play_start":
@@ -65,4 +67,4 @@ class Recorder:
 
 
 def install(patches: Patches, send: Callable[[object], None]) -> None:
-    patches.before(TaskQueueManager, "send_callback", Recorder(send).observe)
+    patches.before(TaskQueueManager, "send_callback", Recorder(send, secrets.watch(patches)).observe)

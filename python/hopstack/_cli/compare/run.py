@@ -23,15 +23,19 @@ from pathlib import Path
 from ansible import constants as C
 
 from hopstack import _core
+from hopstack._compat import secrets
 from hopstack._connection import call_log, settings
 from hopstack._protocol import Call
 
-from .channel import Answered, Asking, Finished, Orders, Recorded, Started
+from .channel import Answered, Asking, Finished, Orders, Recorded, Registered, Started
+from .masking import Masking
 from .progress import Progress
 from .records import Record
 
 # Seconds that the broker and the `ssh` masters get to end. What a local task has left running is not waited for longer.
 LINGER = 3
+# Nothing is imported from the user's directory.
+CHILD = f"import sys; sys.path[:] = filter(None, sys.path); from {__package__}.child import main; main()"
 
 
 @dataclass
@@ -53,12 +57,13 @@ class Runner:
         near = (os.path.dirname(sys.argv[0]), sysconfig.get_path("scripts"), *os.get_exec_path())
         self._argv = [shutil.which("ansible-playbook", path=os.pathsep.join(near)) or "ansible-playbook", *arguments]
         self._progress = progress
+        self.masking = Masking()
         self._answers: dict[str, object] = {}
         self._terminal = os.dup(0), os.dup(2)
         for descriptor in self._terminal:
             os.set_inheritable(descriptor, True)
         # One for all runs, so that filters such as `union` give their members in one order.
-        self._environment = {"PYTHONHASHSEED": str(int.from_bytes(os.urandom(3))), **os.environ}
+        self._environment = {"PYTHONHASHSEED": str(int.from_bytes(os.urandom(3), "big")), **os.environ}
         _core.adopt_orphans()
 
     def run(self, strategy: str | None, playbooks: int) -> Run:
@@ -85,7 +90,7 @@ class Runner:
         with theirs:
             # A password's file may be a descriptor that the user's shell has opened.
             child = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.child", str(theirs.fileno())],
+                [sys.executable, "-c", CHILD, str(theirs.fileno())],
                 env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -114,8 +119,10 @@ class Runner:
         match message:
             case Recorded(record):
                 run.records.append(record)
+            case Registered(new):
+                self.masking.learn(new)
             case Started(task):
-                self._progress.resume(task)
+                self._progress.resume(secrets.masked(task))
             case Asking():
                 self._progress.pause()
             case Answered(question, answer, seconds):

@@ -1,1 +1,1 @@
-requires_ansible: ">=2.18"
+requires_ansible: ">=2.16"
