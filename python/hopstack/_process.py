@@ -29,9 +29,8 @@ def main(role: str, directory: str, *arguments: str) -> int:
         from hopstack._bytecode import DIALECT, compiled
 
         controller, helper, packages, root, log = arguments
-        _core.serve(
-            directory, int(controller), helper, DIALECT, lambda *file: compiled(packages, root, *file), log or None
-        )
+        compiler = DIALECT, lambda *file: compiled(packages, root, *file)
+        _core.serve(directory, int(controller), helper, packages, compiler, log or None)
         return 0
 
     verb, node, *words = arguments

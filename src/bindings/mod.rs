@@ -28,10 +28,11 @@ mod _core {
         directory: std::path::PathBuf,
         controller: i32,
         helper: String,
-        dialect: String,
-        compile: Py<PyAny>,
+        packages: std::path::PathBuf,
+        compiler: (String, Py<PyAny>),
         log: Option<std::path::PathBuf>,
     ) -> PyResult<()> {
+        let (archives, (dialect, compile)) = (crate::payload::Archives::new(packages), compiler);
         // The agent meets any error again, and raises it in the module's process.
         let compile = move |file: &File| {
             let arguments = (&file.name, file.deflated, &file.stored[..]);
@@ -39,7 +40,7 @@ mod _core {
                 .unwrap_or_default()
         };
         let bytecode = Bytecode::new(dialect, std::sync::Arc::new(compile));
-        Ok(py.detach(|| crate::broker::serve(directory, controller, helper, bytecode, log))?)
+        Ok(py.detach(|| crate::broker::serve(directory, controller, helper, archives, bytecode, log))?)
     }
 
     #[pyfunction]

@@ -12,9 +12,11 @@ type Object<'py> = Bound<'py, PyAny>;
 
 /// The verdict, the report and its text.
 #[pyfunction]
-pub fn compare<'py>(runs: Object<'py>, apply: bool) -> PyResult<Object<'py>> {
+pub fn compare<'py>(runs: Object<'py>, apply: bool, mask: Object<'py>) -> PyResult<Object<'py>> {
     let (before, ours, after): (Run, Run, Run) = read(&runs)?;
-    let report = Report::new(Three { before: &before, ours: &ours, after: &after }, apply);
+    let mut report = Report::new(Three { before: &before, ours: &ours, after: &after }, apply);
+    // Text that could not be masked is left out.
+    report.mask(&|text| mask.call1((text,)).and_then(|masked| masked.extract()).unwrap_or_default());
     write(runs.py(), &(report.verdict, &report, words(&report, &is_printable(runs.py()))))
 }
 

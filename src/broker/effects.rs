@@ -38,7 +38,7 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// `None` stands for a command. Only ansible-core's modules are taken at their word, except those that
+    /// `None` stands for a command, or a module of someone else's. Only ansible-core's modules are taken at their word, except those that
     /// wait for another process's work.
     pub fn of(module: Option<&str>) -> Self {
         let is_believed =

@@ -88,6 +88,7 @@ pub fn serve(
     directory: PathBuf,
     controller: i32,
     helper: String,
+    archives: Archives,
     bytecode: Bytecode,
     log: Option<PathBuf>,
 ) -> std::io::Result<()> {
@@ -109,7 +110,7 @@ pub fn serve(
     let served = runtime.block_on(async {
         let own = directory.clone();
         tokio::task::spawn_blocking(move || directory::sweep(&own));
-        accept(Arc::new(broker), UnixListener::from_std(listener)?, process).await
+        accept(Arc::new(Broker { archives, ..broker }), UnixListener::from_std(listener)?, process).await
     });
     runtime.block_on(async {
         lingered.recv().await;

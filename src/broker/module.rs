@@ -117,7 +117,8 @@ impl Attempt<'_> {
         let Some(link) = place.node.link() else {
             return Ok(as_wrapper().or_else(|| Some(Fallback::NoPython { interpreter: name() })));
         };
-        if !effects::ignores_other_processes(&wrapper.name) {
+        let builtin = archive.is_builtin.then_some(&wrapper.name[..]);
+        if !builtin.is_some_and(effects::ignores_other_processes) {
             self.walk.broker.machines.vacate(&place.node).await;
         }
         self.connected();
@@ -128,6 +129,7 @@ impl Attempt<'_> {
             payload: &archive.digest,
             name: &wrapper.name,
             unwrapped: contents.map(|(unwrapped, _)| unwrapped),
+            is_builtin: archive.is_builtin,
             on_disk: archive.on_disk,
             environment: &in_fork,
             directory: command.directory.as_deref(),
@@ -137,7 +139,7 @@ impl Attempt<'_> {
         let data = contents.map_or(&script[..], |(_, params)| params.as_bytes());
         let opening = link.open(&self.walk.caller.open(&place.node, operation), data).await?;
         let mut stream = opening.started().await?;
-        self.pump(stream.process, &place.node, Manner::Pipes, Changes::of(Some(&wrapper.name))).await?;
+        self.pump(stream.process, &place.node, Manner::Pipes, Changes::of(builtin)).await?;
         let exit = stream.exit.try_recv().unwrap_or_default();
         if let Some(reason) = exit.declined {
             return Ok(Some(Fallback::Declined(reason)));

@@ -5,6 +5,7 @@
 
 mod formats;
 mod known;
+mod masking;
 mod report;
 mod runs;
 mod text;

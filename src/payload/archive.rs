@@ -2,6 +2,7 @@
 
 use std::collections::hash_map::{Entry, HashMap};
 use std::io::{Cursor, Read};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use base64::prelude::*;
@@ -24,6 +25,8 @@ pub struct Archive {
     /// The last one is the manifest, which lists the others.
     pub files: Vec<File>,
     pub digest: Arc<str>,
+    /// Its module is ansible-core's own. Up to 2.18, one of a role has the same kind of name.
+    pub is_builtin: bool,
     /// Some of its code may look for its own files, or hand them to another interpreter.
     pub on_disk: bool,
     /// A package of its own that takes long to import, and that an agent may keep imported.
@@ -94,13 +97,17 @@ impl Archive {
         let digest = digest("", &manifest);
         files.push(File { digest: digest.clone(), name: String::new(), deflated: false, stored: manifest.into() });
         let large_package = files.iter().any(|file| file.name == LARGE_PACKAGE.1).then_some(LARGE_PACKAGE.0);
-        Ok(Self { files, digest, on_disk, large_package })
+        Ok(Self { files, digest, is_builtin: false, on_disk, large_package })
     }
 }
 
 /// The archives seen in this run, by module name. One name has more than one only where roles differ.
 #[derive(Default)]
-pub struct Archives(Mutex<(HashMap<String, Vec<Seen>>, Unpacked)>);
+pub struct Archives {
+    /// Where ansible-core is installed.
+    packages: PathBuf,
+    known: Mutex<(HashMap<String, Vec<Seen>>, Unpacked)>,
+}
 
 struct Seen {
     encoded: Box<[u8]>,
@@ -108,16 +115,27 @@ struct Seen {
 }
 
 impl Archives {
+    pub fn new(packages: PathBuf) -> Self {
+        Self { packages, known: Mutex::default() }
+    }
+
+    fn is_builtin(&self, name: &str, archive: &Archive) -> bool {
+        let Some(short) = name.strip_prefix("ansible.modules.") else { return false };
+        let path = format!("ansible/modules/{short}.py");
+        let installed = std::fs::read(self.packages.join(&path)).map(|content| digest(&path, &content));
+        installed.is_ok_and(|installed| archive.files.iter().any(|file| file.digest == installed))
+    }
+
     /// The error is the reason why the module has to run as an ordinary command.
     pub fn get(&self, name: &str, encoded: &[u8]) -> Result<Arc<Archive>, String> {
-        let (by_name, unpacked) = &mut *lock(&self.0);
+        let (by_name, unpacked) = &mut *lock(&self.known);
         let seen = by_name.entry(name.into()).or_default();
         if let Some(seen) = seen.iter().find(|seen| *seen.encoded == *encoded) {
             return Ok(seen.archive.clone());
         }
         let archive = Archive::read(encoded, unpacked)
             .map_err(|error| format!("the module's zip file cannot be read: {error}"))?;
-        let archive = Arc::new(archive);
+        let archive = Arc::new(Archive { is_builtin: self.is_builtin(name, &archive), ..archive });
         seen.push(Seen { encoded: encoded.into(), archive: archive.clone() });
         Ok(archive)
     }

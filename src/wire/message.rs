@@ -28,6 +28,7 @@ pub enum Operation<'a> {
         payload: &'a str,
         name: &'a str,
         unwrapped: Option<&'a Unwrapped>,
+        is_builtin: bool,
         on_disk: bool,
         environment: &'a Environment,
         directory: Option<&'a [u8]>,

@@ -10,6 +10,11 @@ from harness.faults import kill, sleepers
 from harness.programs import Programs
 
 
+def pytest_runtest_setup(item):
+    if os.environ.get("LAB_TOOLS") and item.get_closest_marker("needs_bash"):
+        pytest.skip("the lab's login shell is not bash")
+
+
 @pytest.fixture(scope="session")
 def lab():
     if os.geteuid():

@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+from harness import CORES
 from harness.scenes import (
     LANDS,
     ONE,
@@ -79,7 +81,9 @@ def test_requiretty_carries_modules_and_large_files(lab, play, mode, tmp_path):
         play(LANDS + TRANSFERS + large, *blob(tmp_path, 4_000_000), mode=mode, inventory=cases(lab, rows + OPS))
 
 
-def test_noise_corrupts_no_result_and_draws_out_no_password(lab, play, mode):
+@pytest.mark.parametrize("core", [core for core in CORES if core >= "2.19"])
+def test_noise_corrupts_no_result_and_draws_out_no_password(lab, play, mode, core):
+    """Before 2.19, a module under su has a terminal for its input, and `cat` would wait there under stock too."""
     noise = "printf '{\"failed\": true}\\nPassword: \\n[sudo] password for ops: '; printf 'Password: ' >&2"
     rows = f"""
         login ansible_become=no want=ops@infra1
@@ -93,7 +97,7 @@ def test_noise_corrupts_no_result_and_draws_out_no_password(lab, play, mode):
         sudoers(lab, "Defaults lecture=always"),
         sshd(lab, "infra1", "Banner=/etc/issue", f'ForceCommand={noise}; eval "$SSH_ORIGINAL_COMMAND"'),
     ):
-        result = play(LANDS + stdin, "-e", "ansible_port=2222", mode=mode, inventory=cases(lab, rows + OPS))
+        result = play(LANDS + stdin, "-e", "ansible_port=2222", mode=mode, core=core, inventory=cases(lab, rows + OPS))
     assert "ops-login" not in result.output
 
 

@@ -10,6 +10,7 @@ from harness import NEWEST
 from harness.terminal import Terminal
 
 
+@pytest.mark.needs_bash
 def test_terminal_follows_the_window_and_passes_on_ctrl_c(programs):
     with closing(Terminal(programs, "shell", "infra1-svc1")) as terminal:
         terminal.expect("root@infra1-svc1")

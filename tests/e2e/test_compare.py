@@ -29,7 +29,7 @@ VOLATILE = """
     - setup:
     - {shell: date +%s.%N; echo $$; free -m; mktemp -u, check_mode: false}
     - {raw: echo $0, check_mode: false}
-    - debug: {msg: "{{ now() }} {{ 10**9 | random }} {{ ['a', 'b', 'c'] | union(['d']) }}"}
+    - debug: {msg: "{{ now() }} {{ (10**9) | random }} {{ ['a', 'b', 'c'] | union(['d']) }}"}
     - {stat: {path: /etc/passwd}, become: true, become_user: app}
 """
 
@@ -244,6 +244,7 @@ def test_a_signal_ends_the_run_and_starts_no_other(lab, programs, tmp_path):
         wait_for(lambda: sleepers(lab, 6001), 60)
         command.terminate()
         assert command.wait(30) == 128 + signal.SIGTERM
+        # Up to 2.18, Ansible's worker outlives it too, and holds the pipe.
+        kill(sleepers(lab, 6001))
         assert b"Run 2" not in command.stderr.read()
-    kill(sleepers(lab, 6001))
     lab.wait_until_clean(30, lambda: lab.processes("hopstack._cli.compare.child"))

@@ -16,6 +16,7 @@ PLAYBOOK = """
   tasks:
     - {name: Where, ansible.builtin.command: hostname}
 """
+ITS_VENV = pytest.mark.parametrize("core", ["2.19"])
 HOSTS = {"infra1": "infra1", "infra1-svc1": "infra1-svc1"}
 
 
@@ -50,26 +51,28 @@ def test_ansible_config_shows_every_setting(programs, core):
     ],
     ids=["run", "streamed"],
 )
-def test_ansible_runner(programs, lab, tmp_path, command):
+@ITS_VENV
+def test_ansible_runner(programs, lab, tmp_path, command, core):
     programs.write("job/project/play.yml", PLAYBOOK)
     programs.write("job/project/ansible.cfg", "[defaults]\nstrategy = hopstack.core.linear\n")
     programs.write("job/inventory/hosts", lab.inventory.read_text())
     env = {"ANSIBLE_STRATEGY": None, "ANSIBLE_INVENTORY": None, "HOPSTACK_CALL_LOG": tmp_path / "calls.jsonl"}
-    output = programs.output("bash", "-o", "pipefail", "-c", command, env=env)
+    output = programs.output("bash", "-o", "pipefail", "-c", command, env=env, core=core)
     assert len(Result("hopstack", 0, output, read_calls(tmp_path / "calls.jsonl")).check().modules) == 2
     events = [json.loads(path.read_text()) for path in tmp_path.glob("job/artifacts/**/job_events/*.json")]
     results = [event["event_data"] for event in events if event["event"] == "runner_on_ok"]
     assert {result["host"]: result["res"]["stdout"] for result in results} == HOSTS
 
 
-def test_ara_records_the_run(play, tmp_path):
+@ITS_VENV
+def test_ara_records_the_run(play, tmp_path, core):
     env = {
         "ANSIBLE_CALLBACK_PLUGINS": callback_plugins,
         "ARA_API_CLIENT": "offline",
         "ARA_BASE_DIR": tmp_path,
         "ARA_TIME_ZONE": "UTC",
     }
-    assert len(play(PLAYBOOK, env=env).modules) == 2
+    assert len(play(PLAYBOOK, env=env, core=core).modules) == 2
     with closing(sqlite3.connect(tmp_path / "ansible.sqlite")) as database:
         results = database.execute("select name, status from results join hosts on hosts.id = host_id").fetchall()
         assert dict(results) == dict.fromkeys(HOSTS, "ok")

@@ -142,8 +142,8 @@ def test_a_silent_task_outlasts_every_timeout(play):
 
 def test_a_login_that_trickles_for_ever_is_given_up(lab, start):
     cast = inventory(lab, dotty=container("infra1-svc3", container_user="app"))
-    profile = "echo 'while printf .; do sleep 0.2; done' >~app/.bash_profile"
-    with changed(lab, "infra1-svc3", profile, "rm ~app/.bash_profile"):
+    profile = "echo 'while printf .; do sleep 0.2; done' >>~app/.profile"
+    with changed(lab, "infra1-svc3", profile, "sed -i '$d' ~app/.profile"):
         playbook = "- {hosts: cast, gather_facts: false, tasks: [ping: ]}\n"
         run = start(playbook, inventory=cast, env={"HOPSTACK_HEARTBEAT_TIMEOUT": 3})
         [(_, result)] = failures(run.finish(60).check(4, CUT_SHORT, modules=False).output)

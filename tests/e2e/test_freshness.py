@@ -4,9 +4,11 @@ from contextlib import closing
 
 import pytest
 from fixtures import FIXTURES, UNFINISHED, record, same_as_stock
-from harness import Lab, Player, wait_for
+from harness import NEWEST, OLDEST, Lab, Player, wait_for
+from harness.scenes import tasks
 
 
+@pytest.mark.needs_bash
 def test_changes_to_the_machine(player):
     ours = same_as_stock(player, FIXTURES / "freshness.yml", fallbacks=[UNFINISHED, "is a wrapper"])
     slow = [call.task for call in ours.run.modules if not call.fast]
@@ -60,3 +62,14 @@ def test_reboot(lab, mode):
             run.finish().check(fallbacks=UNFINISHED)
     finally:
         own.down()
+
+
+@pytest.mark.parametrize("core", [OLDEST, "2.19", NEWEST])
+def test_only_ansibles_own_modules_are_believed_to_have_changed_nothing(player, tmp_path, core):
+    """Up to 2.18, a module from a playbook's library has a name like theirs."""
+    checks = {}
+    for task in ("stat: {path: /}", "snippet: {value: '1'}"):
+        log = tmp_path / task[:4]
+        record(player, tasks("infra1", f"- {task}\n- ping:"), core=core, env={"HOPSTACK_BROKER_LOG": log})
+        checks[task[:4]] = log.read_text().count("a new login is the same")
+    assert checks == {"stat": 0, "snip": 1}

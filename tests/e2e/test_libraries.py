@@ -46,8 +46,9 @@ def sdk(lab):
 
 
 @pytest.mark.usefixtures("sdk")
-def test_warm_clean_and_fresh(player, mode):
-    ours = record(player, PLAYBOOK, mode=mode)
+@pytest.mark.parametrize("off", ["", "no_wrapper"])
+def test_warm_clean_and_fresh(player, mode, off):
+    ours = record(player, PLAYBOOK, mode=mode, env={"HOPSTACK_DISABLE": off})
     first = {"warm": False, "calls": 1, "version": 1, "region": None}
     assert ours.values("Installed") == [first, first | {"warm": True}, first | {"warm": True}]
     assert ours.values("From its own path") == [first | {"version": 3, "calls": 0}] * 3

@@ -62,6 +62,8 @@ def test_the_logs_and_the_profile_mask_it(play, tmp_path, core, mode):
     text = """
         - set_fact: {who: "{{ ('dep' ~ 'loy') | register_secret }}"}
         - {name: "As {{ who }}", ping: , vars: {ansible_user: "{{ who }}"}}
+        - set_fact: {front: "{{ ('infra' ~ 2) | register_secret }}"}
+        - {ping: , vars: {hopstack_via: "{{ front }}"}}
         - {ping: , become: true, become_user: "{{ who }}"}
         - {ping: , vars: {ansible_python_interpreter: "/{{ who }}/python"}, ignore_errors: true}
     """
@@ -69,7 +71,7 @@ def test_the_logs_and_the_profile_mask_it(play, tmp_path, core, mode):
     env = {**files, "ANSIBLE_CALLBACKS_ENABLED": "hopstack.core.profile"}
     result = play(tasks("infra1", text), "-vvv", mode=mode, core=core, env=env, fallbacks="did not start")
     for written in (result.output, repr(result.calls), *(path.read_text() for path in files.values())):
-        assert "REDACTED" in written and "deploy" not in written
+        assert "REDACTED" in written and "deploy" not in written and "infra2" not in written
 
 
 @pytest.mark.parametrize("form", [[], ["--json"]])
@@ -85,7 +87,17 @@ def test_compare_masks_it_and_still_tells_two_secrets_apart(programs, core, form
     programs.write("play.yml", tasks("infra1", text))
     done = programs.run("hopstack", "compare", "play.yml", "--apply", *form, core=core, expect=1)
     said = (done.stdout + done.stderr).decode()
-    assert "Earlier" in said and "Later" in said and "$REDACTED-" in said
+    assert "Earlier" in said and "Later" in said and "$REDACTED$" in said
     assert not any(word in said for word in ("blue", "redfish", "redchips"))
     assert not form or json.loads(done.stdout)["verdict"] == "different"
+    programs.lab.wait_until_clean(30)
+
+
+def test_a_secret_in_the_name_of_a_fact_makes_no_difference(programs, core):
+    text = """
+        - set_fact: {user: "{{ 'ansible' | register_secret }}"}
+        - setup: {gather_subset: ["!all"]}
+    """
+    programs.write("play.yml", tasks("infra1", text))
+    assert "No difference in 2 results" in programs.output("hopstack", "compare", "play.yml", core=core)
     programs.lab.wait_until_clean(30)

@@ -75,7 +75,7 @@ def test_endless_output_and_limits(lab, play, tmp_path):
         deep=first | {"hopstack_via": "hop16"},
     )
     cast += "[chain]\n" + "".join(f"hop{n} hopstack_via={f'hop{n - 1}' if n > 1 else ''}\n" for n in range(1, 17))
-    with changed(lab, "infra1-svc3", "echo exec yes endless >~app/.bash_profile", "rm ~app/.bash_profile"):
+    with changed(lab, "infra1-svc3", "echo exec yes endless >>~app/.profile", "sed -i '$d' ~app/.profile"):
         result = play(playbook, inventory=cast, env=ENV | {"ANSIBLE_LIBRARY": tmp_path}, fallbacks=CUT_SHORT)
     causes = {
         "module": "(lxc root@infra1-svc1): the output is over 8 MiB (hopstack_max_output)",

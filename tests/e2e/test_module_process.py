@@ -1,6 +1,8 @@
 """A module finds its process as a new interpreter would give it, and leaves the same behind."""
 
+import pytest
 from fixtures import same_as_stock
+from harness import OLDEST
 from harness.faults import changed
 from harness.scenes import tasks
 
@@ -38,7 +40,8 @@ def test_the_temporary_directory_is_chosen_before_the_module_runs(player):
     assert same_as_stock(player, tasks("infra1", text)).values("Chosen") == ["/tmp"]
 
 
-def test_the_exit_finalizes_objects_and_flushes_c_streams(player):
+@pytest.mark.parametrize("core", [OLDEST, "2.19"])
+def test_the_exit_finalizes_objects_and_flushes_c_streams(player, core):
     text = """
         - file: {path: /srv/exit, state: directory}
         - snippet:
@@ -56,7 +59,7 @@ def test_the_exit_finalizes_objects_and_flushes_c_streams(player):
               c.fputs(b"from C", ctypes.c_void_p(c.fopen(b"written", b"w")))
         - {name: Left, shell: "cd /srv/exit; ls -A; cat written; rm -r /srv/exit"}
     """
-    assert same_as_stock(player, tasks("infra1", text))["Left"]["stdout"] == "written\nfrom C"
+    assert same_as_stock(player, tasks("infra1", text), core=core)["Left"]["stdout"] == "written\nfrom C"
 
 
 def test_a_task_waits_for_a_child_that_holds_its_output(player):

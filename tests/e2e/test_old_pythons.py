@@ -14,6 +14,8 @@ pytestmark = pytest.mark.parametrize("core", ["2.16"])
 # Each has this one Python alone. The other containers keep their own.
 OLD = {"infra1": "2.7", "infra2": "3.6", "infra1-svc2": "3.6", "infra2-svc2": "2.7"}
 NO_AGENT = ["did not start as Python 3.8", "async"]
+# They name the helper that rsync runs.
+OURS = ["cmd", "rsync_opts", "use_ssh_args", "rsync_path"]
 TASKS = """
     - {name: Facts, setup: {filter: [ansible_python_version, ansible_hostname]}}
     - {name: Copy, copy: {content: "é {{ inventory_hostname }}", dest: /tmp/old, mode: "644"}, loop: [1, 2]}
@@ -50,6 +52,7 @@ def site(lab):
             pack = ["tar", "-cC", interpreter(version), "--exclude=test", "--exclude=*.a", "bin", "lib"]
             install = f"""
                 mkdir /opt/old && tar -xC /opt/old && rm /usr/bin/python3*
+                install -d -o app /home/app/.ansible /home/app/.ansible/tmp
                 ln -s /opt/old/bin/python /usr/bin/python{"3" * version.startswith("3")}
             """
             subprocess.run(site.argv("on", name, "sh", "-ec", install), input=subprocess.check_output(pack), check=True)
@@ -77,7 +80,7 @@ def test_hosts_give_stocks_results(old, core, mode):
     player, *args = old
     playbook = tasks("hosts", TASKS) + tasks("hosts", "- {name: Password, command: id -un, become: true}")
     playbook += "  vars: {ansible_user: ops, ansible_become_password: ops-login}\n"
-    ours = same_as_stock(player, playbook, *args, core=core, modes=[mode], fallbacks=NO_AGENT, ignore=["cmd"])
+    ours = same_as_stock(player, playbook, *args, core=core, modes=[mode], fallbacks=NO_AGENT, ignore=OURS)
     assert versions(ours) == {"infra1": "2.7", "infra2": "3.6"}
     assert [result["stdout"] for result in ours.every("Password").values()] == ["root", "root"]
 
@@ -89,7 +92,7 @@ def test_containers_behind_such_hosts(old, core, mode, login):
     text = TASKS.replace(
         "- name: Pushed", "- name: Pushed\n      when: ansible_user == 'root' or 'svc1' in container_name"
     )
-    args += ["-e", f"ansible_user={login}"]
+    args += ["-e", f"ansible_user={login} ansible_async_dir=/var/tmp/jobs"]
     ours = record(player, tasks("all_containers", text), *args, core=core, mode=mode, fallbacks=NO_AGENT)
     assert versions(ours) == {"infra1-svc1": "3.11", "infra2-svc1": "3.11", "infra1-svc2": "3.6", "infra2-svc2": "2.7"}
     assert all(result["stdout"] == f"app\né {host}" for host, result in ours.every("Become").items())

@@ -50,7 +50,16 @@ def test_variables_and_guards(lab, play, mode):
     assert routes["gaps"] == f"ssh ops@{ONE} -> community.general.doas to root -> lxc root@infra1-svc1"
 
 
-@pytest.mark.parametrize("case", ["stopped-container", "refused", "stopped-under-a-task", "shell", "login-user"])
+@pytest.mark.parametrize(
+    "case",
+    [
+        "stopped-container",
+        "refused",
+        "stopped-under-a-task",
+        pytest.param("shell", marks=pytest.mark.needs_bash),
+        "login-user",
+    ],
+)
 def test_a_playbook_cannot_tell_it_from_osas_plugin(play, mode, case):
     """Each also passes under `tests/lab/play osa`."""
     result = play(CASES / f"osa/{case}.yml", mode=mode, fallbacks=[UNFINISHED, "async"], modules=False)

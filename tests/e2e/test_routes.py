@@ -185,7 +185,7 @@ def test_a_plays_hops_start_in_parallel(lab, start, mode, tmp_path):
     guests = ["infra1-svc1", "infra1-svc2", "infra2-svc1"]
     with ExitStack() as stack:
         for guest in guests:
-            stack.enter_context(changed(lab, guest, "echo sleep 6004 >~app/.bash_profile", "rm ~app/.bash_profile"))
+            stack.enter_context(changed(lab, guest, "echo sleep 6004 >>~app/.profile", "sed -i '$d' ~app/.profile"))
         rows = "".join(f"{guest} container_user=app\n" for guest in guests)
         rows += f"[all:vars]\nansible_ssh_common_args='-o ProxyCommand=\"{held} %h %p\"'"
         run = start(tasks("cases", "- ping:"), "-T300", inventory=cases(lab, rows), mode=mode)

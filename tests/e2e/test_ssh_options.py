@@ -5,7 +5,7 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
-from harness import venv, wait_for
+from harness import CORES, venv, wait_for
 from harness.scenes import (
     CONTROLLER,
     LANDS,
@@ -118,14 +118,15 @@ def test_an_asked_login_password_reaches_every_hop(play, mode, tmp_path):
     play(LANDS, "-u", "ops", "--connection-password-file", tmp_path / "password", mode=mode, inventory=bare(rows))
 
 
-def test_a_private_key_goes_through_ansibles_own_agent(lab, play, mode):
+@pytest.mark.parametrize("core", [core for core in CORES if core >= "2.19"])
+def test_a_private_key_goes_through_ansibles_own_agent(lab, play, mode, core):
     rows = f"""
         gate ansible_host={ONE} want=root@infra1
         behind ansible_host={TWO} hopstack_via=gate hopstack_ssh_transport=system want=root@infra2
         [cases:vars]
         ansible_private_key={{{{ lookup('file', '{lab.key}') }}}}
     """
-    play(LANDS, mode=mode, inventory=bare(rows), env={"ANSIBLE_SSH_AGENT": "auto"})
+    play(LANDS, mode=mode, inventory=bare(rows), core=core, env={"ANSIBLE_SSH_AGENT": "auto"})
 
 
 def test_host_keys_are_checked(lab, start, mode, tmp_path):

@@ -114,7 +114,7 @@ def test_a_signal_during_logins_tasks_and_transfers(lab, start, mode, number, tm
         logging_in=container("infra1-svc3", container_user="app"),
         system_ssh={"ansible_host": "10.213.0.12", "hopstack_ssh_transport": "system"},
     )
-    slow_login = changed(lab, "infra1-svc3", "echo exec sleep 6002 >~app/.bash_profile", "rm ~app/.bash_profile")
+    slow_login = changed(lab, "infra1-svc3", "echo exec sleep 6002 >>~app/.profile", "sed -i '$d' ~app/.profile")
     with slow_login, unfinished_file(tmp_path / "pipe") as pipe:
         run = start(playbook, "-e", f"pipe={pipe}", mode=mode, inventory=cast, env=ENV)
         during(run, lambda: len(sleepers(lab, 6001)) == 3 and sleepers(lab, 6002) and partial_files(lab))
@@ -160,7 +160,10 @@ def test_only_ctrl_c_ends_a_local_task_and_hangs_up_on_raw(lab, start, number, s
     playbook = """
         - hosts: localhost,infra1,infra1-svc1
           gather_facts: false
-          tasks: [action: "{{ 'command' if inventory_hostname == 'localhost' else 'raw' }} sleep 6001"]
+          strategy: hopstack.core.free
+          tasks:
+            - {command: sleep 6001, when: inventory_hostname == 'localhost'}
+            - {raw: sleep 6001, when: inventory_hostname != 'localhost'}
     """
     run = start(playbook)
     during(run, lambda: len(sleepers(lab, 6001)) == 3)

@@ -10,6 +10,7 @@ from harness.faults import changed
 
 pytestmark = pytest.mark.bears_on("unchanged_copy")
 
+ITS_CORES = pytest.mark.parametrize("core", [core for core in CORES if core >= "2.17"])
 FILES = """
     rm -rf /srv/same; mkdir /srv/same; cd /srv/same
     for name in a b c d e f g h i j k l; do echo "$TEXT" >$name; done
@@ -51,7 +52,7 @@ def directory(lab):
         yield
 
 
-@pytest.mark.parametrize("core", CORES)
+@ITS_CORES
 def test_file_is_spared_only_where_it_would_change_nothing(player, directory, core):
     same = ["a", "root", "root", "0644"], ["b", "app", "deploy", "4750"], ["e"], ["e", "0", "0", 0o644]
     # The error lists a set, whose order follows the seed.
@@ -80,7 +81,8 @@ def test_file_is_spared_only_where_it_would_change_nothing(player, directory, co
     assert changes(ours, "Changes") + changes(ours, "Would change") == [True] * 7
 
 
-def test_the_names_are_those_that_the_module_would_find(player, directory):
+@ITS_CORES
+def test_the_names_are_those_that_the_module_would_find(player, directory, core):
     playbook = play(
         {"shell": "groupadd -g 4711 before; useradd -M -u 4711 -g 4711 before"},
         *copies("Named", ["a"], ["c", "before"], ["l", "app"]),
@@ -92,14 +94,15 @@ def test_the_names_are_those_that_the_module_would_find(player, directory):
         *copies("From a server", ["a"]),
         {"shell": "mv /etc/nsswitch.conf.old /etc/nsswitch.conf"},
     )
-    ours = same_as_stock(player, playbook)
+    ours = same_as_stock(player, playbook, core=core)
     assert ours["Renamed"]["owner"] == "after" and ours["Shadowed"]["changed"]
     assert [calls_of_file(ours)[task] for task in ("Named", "Renamed", "Shadowed", "From a server")] == [1, 0, 1, 1]
 
 
-def test_a_worker_takes_the_form_that_another_has_seen(player, directory):
+@ITS_CORES
+def test_a_worker_takes_the_form_that_another_has_seen(player, directory, core):
     playbook = play(*copies("Same", ["a"], ["e"], ["f"]))
-    ours = same_as_stock(player, playbook, modes=["transport"])
+    ours = same_as_stock(player, playbook, modes=["transport"], core=core)
     assert calls_of_file(ours)["Same"] == 1
 
 

@@ -26,7 +26,13 @@ def fresh(lab):
         own.down()
 
 
-@pytest.mark.parametrize("playbook", PLAYBOOKS, ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "playbook",
+    [
+        pytest.param(path, id=path.stem, marks=[pytest.mark.needs_bash] * (".bashrc" in path.read_text()))
+        for path in PLAYBOOKS
+    ],
+)
 def test_case(fresh, mode, playbook):
     copy = shutil.copytree(playbook.parent, fresh.lab.dir / "case") / playbook.name
     fallbacks = [UNFINISHED, "shim is a wrapper"]

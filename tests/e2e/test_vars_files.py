@@ -183,21 +183,43 @@ def test_vaulted_files_and_values_and_a_file_that_only_the_main_process_can_open
         - hosts: all
           gather_facts: false
           vars_files: [/dev/stdin, whole.yml, inline.yml]
-          tasks: [assert: {that: given ~ whole ~ inline == 'a[b][c]'}]
+          tasks: [assert: {that: given ~ whole ~ inline == 'a-b--c-'}]
         """
     files = {
         "play.yml": playbook,
         "hosts": LOCAL,
         "password": "word",
         "given.yml": "given: a",
-        "whole.yml": "whole: '[b]'",
+        "whole.yml": "whole: -b-",
     }
     write(programs.dir, files)
     commands = """
         set -e
         ansible-vault encrypt whole.yml
-        ansible-vault encrypt_string -n inline '[c]' >inline.yml
+        ansible-vault encrypt_string -n inline -- -c- >inline.yml
         ansible-playbook -vvv -f1 -i hosts play.yml <given.yml
     """
     output = programs.output("sh", "-c", commands, core=core, env={"ANSIBLE_VAULT_PASSWORD_FILE": "password"})
     assert "hopstack pool: 4 jobs, 1 forks" in output
+
+
+@pytest.mark.parametrize("core", [OLDEST, "2.19"])
+def test_a_changed_file_that_is_also_among_the_group_vars(play, tmp_path, core):
+    """Only 2.16 then takes the new content for those too."""
+    files = {
+        "play.yml": """
+            - hosts: h1
+              gather_facts: false
+              vars_files: [group_vars/all.yml]
+              tasks:
+                - debug: &both {msg: "{{ word }} {{ hostvars.h2.word }}"}
+                - copy: {content: "word: new", dest: "{{ playbook_dir }}/group_vars/all.yml"}
+                - debug: *both
+            """,
+        "group_vars/all.yml": "word: old",
+    }
+    said = {}
+    for mode in ("stock", "hopstack"):
+        result = play(write(tmp_path / mode, files), "-f1", inventory=LOCAL, mode=mode, core=core)
+        said[mode] = re.findall(r'"msg": "(.*)"', result.output)
+    assert said["hopstack"] == said["stock"] == ["old old", "new new" if core < "2.17" else "old old"]

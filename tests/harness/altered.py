@@ -62,8 +62,10 @@ def main(directory, *names):
     usable = {name: _speedups.module(name).SPEEDUP for name in _speedups.names() if not _speedups.why_off(name)}
     functions = []
     for module, name, speedups in present():
-        direct = usable.keys() & speedups
-        expected = sorted(direct | {other for other, speedup in usable.items() if speedup.needs in direct})
+        lost = usable.keys() & speedups
+        while more := {other for other, speedup in usable.items() if speedup.needs in lost} - lost:
+            lost |= more
+        expected = sorted(lost)
         functions += [(module, name, expected)] * bool(expected)
     if names == ("each",):
         rows = [(module, None, []) for module in {module for module, _, _ in functions}] + functions

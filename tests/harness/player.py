@@ -35,6 +35,8 @@ class Result:
         assert expect in (None, self.rc), f"exit status {self.rc}, not {expect}\n{self.output}"
         assert self.modules or not modules or self.mode not in OUR_MODES, f"hopstack ran no module\n{self.output}"
         allowed = [fallbacks] if isinstance(fallbacks, str) else list(fallbacks)
+        # Up to 2.18, Ansible decides that.
+        allowed.append("does not pipeline modules through su")
         lines = [f"{call.host}: {call.task}: {reason}" for call, reason in fell_back(self.calls, allowed)]
         assert not lines, "\n".join(["fell back:", *lines])
         return self

@@ -40,6 +40,7 @@ class Module(_Request):
     payload: str
     name: str
     unwrapped: Unwrapped | None
+    is_builtin: bool
     on_disk: bool
     environment: Environment
     directory: Bytes | None

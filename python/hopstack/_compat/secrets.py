@@ -12,8 +12,8 @@ if ARE_MASKED:
     from ansible.module_utils import secrets
 
 
-def masked(text: str, placeholder: str = "$REDACTED$") -> str:
-    return str(secrets.mask_secrets(text, mask_placeholder=placeholder)) if ARE_MASKED else text
+def masked(text: str) -> str:
+    return str(secrets.mask_secrets(text)) if ARE_MASKED else text
 
 
 def register(values: Iterable[str]) -> None:

@@ -29,7 +29,7 @@ def stored(manager: Any, store: str, host: str) -> dict[str, Any]:
 
 
 def disk_caches(loader: Any) -> list[Any]:
-    """Where Ansible keeps the files that it has parsed, and the variable files that it has found or missed."""
+    """Where Ansible keeps the files that it has parsed, and then the variable files that it has found or missed."""
     plugin = vars_loader.get(VARS_PLUGIN) if VARS_PLUGIN in vars_plugins() else None
     return [loader._FILE_CACHE, *(plugin.get_vars.__globals__[name] for name in ("FOUND", "NAK") if plugin)]
 

@@ -60,7 +60,7 @@ class Record:
         self._latest: dict[str, Any] = {}
         self.unsent: dict[str, Any] = {}
         # 2.16 puts what it has read again in its cache of parsed files, in the place of what workers have there.
-        self.replacements = 0
+        self.replaced: dict[str, Any] = {}
         _intercept(patches, self._take)
 
     def _take(self, key: str, step: Callable[[], Any]) -> Any:
@@ -75,7 +75,9 @@ class Record:
     def _note(self, key: str, outcome: Any) -> None:
         """The cache of parsed files gives the same object while a file is unchanged."""
         if self._latest.get(key, self) is not outcome:
-            self.replacements += VERSION < (2, 17) and key in self._latest
+            kind, _, path = key.partition(" ")
+            if VERSION < (2, 17) and kind == KIND and key in self._latest and outcome is not AnsibleFileNotFound:
+                self.replaced[path] = outcome
             self._latest[key] = self.unsent[key] = outcome
 
 

@@ -13,7 +13,7 @@ from ansible.executor.process.worker import WorkerProcess
 from ansible.plugins import strategy as strategy_module
 
 from .patches import Patches
-from .version import RELEASE, VERSION
+from .version import VERSION
 
 T = TypeVar("T")
 # The variables that a strategy adds to those of the variable manager.
@@ -99,9 +99,7 @@ class Strategy:
 
     def shared_variables(self) -> object:
         """What every task of the play reads, and the journal cannot bring up to date."""
-        # The first releases of 2.16 share an included role's variables with the hosts that have come to its end.
-        ends = [dict(role._completed) for role in self.play.roles if not role.static] if RELEASE < (2, 16, 3) else ()
-        return dict(self.variable_manager.extra_vars), dict(self.play.vars), len(self.play._group_actions), ends
+        return dict(self.variable_manager.extra_vars), dict(self.play.vars), len(self.play._group_actions)
 
 
 class Worker(WorkerProcess):

@@ -132,7 +132,8 @@ class Target:
     def _names(self, route: _core.Route, request: Request) -> list[str]:
         """The user's text that the broker's log may have."""
         escalation = request["escalation"]
-        return [self.name, *(hop["text"] for hop in route.hops()), *([escalation[1]["user"]] if escalation else [])]
+        hops = [text for hop in route.hops() for text in (hop["host"], hop["text"])]
+        return [self.name, *hops, *([escalation[1]["user"]] if escalation else [])]
 
     def request(self, action: Action, become: Any = None) -> Request:
         limits = {name: self._options[name] for name in _process.LIMITS}

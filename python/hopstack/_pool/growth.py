@@ -12,22 +12,23 @@ _PAGE = resource.getpagesize()
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
-def _peak() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT
+def _sum(path: str, field: bytes) -> int:
+    """Without /proc there is only the peak size, which on Linux also counts the program that started Ansible."""
+    try:
+        with open(path, "rb") as file:
+            return sum(int(line.split()[1]) * 1024 for line in file if line.startswith(field))
+    except OSError:
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT
 
 
 def allowance(workers: int) -> int:
     """For each, in bytes. The main process asks."""
-    return max(MIN_ALLOWANCE, int(_peak() * SHARE / workers))
+    return max(MIN_ALLOWANCE, int(_sum("/proc/self/status", b"VmRSS:") * SHARE / workers))
 
 
 def _private() -> int:
     """Unlike the resident size, this counts the pages that a fork has copied."""
-    try:
-        with open("/proc/self/smaps_rollup", "rb") as file:
-            return sum(int(line.split()[1]) * 1024 for line in file if line.startswith(b"Private_Dirty:"))
-    except OSError:
-        return _peak()
+    return _sum("/proc/self/smaps_rollup", b"Private_Dirty:")
 
 
 class Growth:

@@ -77,8 +77,7 @@ class Journal:
         imported = [path for paths in map(plugins.imported, self._plugin_loaders) for path in paths]
         foreign = [path for path in imported if not path.startswith(BUILTIN)]
         on_disk = installed.state(), installed.plugins(), self._strategy.loader.get_basedir()
-        changes = self._outdatings + self._vars_files.replacements
-        return changes, directories, self._strategy.shared_variables(), foreign, process_state.brief(), on_disk
+        return self._outdatings, directories, self._strategy.shared_variables(), foreign, process_state.brief(), on_disk
 
     def needs_new_workers(self) -> bool:
         before, self._surroundings = self._surroundings, self._read_surroundings()
@@ -109,6 +108,9 @@ class Journal:
             self.latest[key] = (vars_files.KIND, key, dumps(value))
             entries.append(self.latest[key])
         self._vars_files.unsent.clear()
+        if self._vars_files.replaced:
+            entries.append(("disk", "0", dumps(self._vars_files.replaced)))
+            self._vars_files.replaced.clear()
         return [*(("role", "", role) for role in self.pickles.new_roles()), *entries]
 
     def _read(self, store: str, host: str, names: Iterable[str]) -> Any:

@@ -158,6 +158,7 @@ SPEEDUP = Speedup(
         "ansible.plugins.action.unarchive": "ActionModule.run",
     },
     install,
+    needs="no_wrapper",
     # Before that, `stat` refuses an argument that it does not know.
     since=(2, 17),
 )

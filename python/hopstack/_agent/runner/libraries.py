@@ -33,7 +33,7 @@ def _is_checked(name: str) -> bool:
 
 def surroundings() -> object:
     """A module that changes these may import other libraries than an agent would, or set them up otherwise."""
-    return list(sys.path), dict(os.environb)
+    return [path for path in sys.path if not path.endswith("_payload.zip")], dict(os.environb)
 
 
 def refresh() -> None:

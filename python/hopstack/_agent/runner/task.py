@@ -60,7 +60,7 @@ def run(request: messages.Module, data: bytes, root: str, report: bool) -> int:
     if code is not None and not isinstance(code, int):
         print(code, file=sys.stderr)
         code = 1
-    _shut_down(request["name"])
+    _shut_down(request["is_builtin"])
     with contextlib.suppress(OSError):
         # The module may have closed the descriptor and opened a file of its own there.
         is_open = report_pipe and os.path.samestat(report_pipe, os.fstat(REPORT_FD))
@@ -147,7 +147,7 @@ def _call(name: str, unwrapped: messages.Unwrapped, params: bytes, root: str) ->
     print('{"msg": "New-style module did not handle its own exit", "failed": true}')
 
 
-def _shut_down(name: str) -> None:
+def _shut_down(is_builtin: bool) -> None:
     """The effects of an interpreter's exit. To free each object as well would cost more than most modules do."""
     if "threading" in sys.modules:
         sys.modules["threading"]._shutdown()
@@ -164,7 +164,7 @@ def _shut_down(name: str) -> None:
         with contextlib.suppress(Exception):
             stream.flush()  # type: ignore[union-attr]
     # ansible-core's own modules write nothing through C's streams.
-    if not name.startswith("ansible.modules."):
+    if not is_builtin:
         _flush_c_streams()
 
 

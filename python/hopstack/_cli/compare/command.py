@@ -79,9 +79,7 @@ class Command(Front, Options):
             if not side:
                 _require_results(run)
 
-        for record in (record for run in runs for record in run.records):
-            runner.masking.apply(record)
-        verdict, report, text = _core.compare(runs, options["apply"])
+        verdict, report, text = _core.compare(runs, options["apply"], secrets.masked)
         self.write(report if options["json"] else text)
         return STATUSES[verdict]
 

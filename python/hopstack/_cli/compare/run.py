@@ -28,7 +28,6 @@ from hopstack._connection import call_log, settings
 from hopstack._protocol import Call
 
 from .channel import Answered, Asking, Finished, Orders, Recorded, Registered, Started
-from .masking import Masking
 from .progress import Progress
 from .records import Record
 
@@ -57,7 +56,6 @@ class Runner:
         near = (os.path.dirname(sys.argv[0]), sysconfig.get_path("scripts"), *os.get_exec_path())
         self._argv = [shutil.which("ansible-playbook", path=os.pathsep.join(near)) or "ansible-playbook", *arguments]
         self._progress = progress
-        self.masking = Masking()
         self._answers: dict[str, object] = {}
         self._terminal = os.dup(0), os.dup(2)
         for descriptor in self._terminal:
@@ -120,7 +118,8 @@ class Runner:
             case Recorded(record):
                 run.records.append(record)
             case Registered(new):
-                self.masking.learn(new)
+                # `stdout_lines` has each line of a secret by itself.
+                secrets.register(part for secret in new for part in (secret, *secret.splitlines()))
             case Started(task):
                 self._progress.resume(secrets.masked(task))
             case Asking():
