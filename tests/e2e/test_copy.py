@@ -45,6 +45,9 @@ def test_copy_and_fetch_see_every_kind_of_destination(player, lab, tmp_path, cor
     with changed(lab, "infra1", "", "rm -r /srv/kinds"):
         ours = same_as_stock(player, playbook, "-e", f"fetched={tmp_path}/fetched", core=core, ignore=["exception"])
     assert [item["changed"] for item in ours["Plain"]["results"]] == [False, True, True]
+    # 2.16 goes without `unchanged_copy`.
+    if core < "2.17":
+        return
     log = lab.on("infra1", "journalctl --sync; journalctl -q -o cat -t ansible-ansible.legacy.stat -g hopstack_brief")
     assert "path=/srv/kinds/link " in log and "path=/srv/kinds/large " in log
     assert "path=/srv/kinds/same " not in log and "path=/srv/kinds/new " not in log

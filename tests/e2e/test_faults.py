@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack
 
 import pytest
-from harness import wait_for
+from harness import OLDEST, wait_for
 from harness.faults import (
     CUT_SHORT,
     ENV,
@@ -187,7 +187,8 @@ def test_idle_hops_are_closed_and_dialled_again(lab, start):
     run.finish().check()
 
 
-def test_batches_give_their_descriptors_back(lab, start):
+@pytest.mark.parametrize("core", [OLDEST, "2.19"])
+def test_batches_give_their_descriptors_back(lab, start, mode, core):
     """The limit leaves room for ten logins, and for the workers of a few batches."""
     playbook = """
         - {hosts: cast, gather_facts: false, serial: 4, tasks: [raw: "true"]}
@@ -196,6 +197,6 @@ def test_batches_give_their_descriptors_back(lab, start):
     hosts = {
         f"host{n}": {"ansible_host": "10.213.0.11", "ansible_ssh_extra_args": f"-oHostKeyAlias=h{n}"} for n in range(40)
     }
-    run = start(playbook, inventory=inventory(lab, **hosts))
+    run = start(playbook, inventory=inventory(lab, **hosts), mode=mode, core=core)
     resource.prlimit(run.pid, resource.RLIMIT_NOFILE, (64, 64))
     assert len(run.finish(300).check().calls) == 41

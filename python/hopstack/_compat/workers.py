@@ -37,6 +37,11 @@ def host_and_task(result: Any) -> tuple[Any, Any]:
     return (result.host, result.task) if VERSION >= (2, 19) else (result._host, result._task)
 
 
+def release_workers(strategy: Any) -> None:
+    """Once it has run. Up to 2.18, it would hold their descriptors until the garbage collector came to it."""
+    strategy._workers = []
+
+
 class Request:
     """Stands where the strategy expects the worker that it has asked for."""
 

@@ -12,7 +12,10 @@ from hopstack._compat.patches import Patches
 from hopstack._connection import broker, call_log
 from hopstack._pool import failed_fork
 
+from .collector import Collector
+
 _plays: list[Patches] = []
+_collector = Collector()
 
 
 def has_begun() -> bool:
@@ -23,9 +26,7 @@ def begin(patches: Patches) -> None:
     """Undoing the patches ends it."""
     _plays.append(patches)
     patches.on_undo(_plays.pop)
-    patches.on_undo(gc.unfreeze)
-    # The inventory and the playbook live as long as the play, so collections need not visit them.
-    gc.freeze()
+    _collector.freeze(patches)
     call_log.path()
     broker.log_path()
     patches.wrap(WorkerProcess, "start", failed_fork.reporting)

@@ -8,7 +8,7 @@ from ansible.plugins.loader import connection_loader
 
 from hopstack import _speedups
 from hopstack._compat.patches import Patches
-from hopstack._compat.workers import Strategy
+from hopstack._compat.workers import Strategy, release_workers
 from hopstack._connection import takeover
 
 from . import play
@@ -35,3 +35,7 @@ class Accelerated:
             return super().run(iterator, play_context)  # type: ignore[misc]
         finally:
             patches.undo()
+
+    def cleanup(self) -> None:
+        super().cleanup()  # type: ignore[misc]
+        release_workers(self)

@@ -7,6 +7,7 @@ import os
 from ansible.plugins.strategy import StrategyBase
 
 from hopstack._compat.patches import Patches
+from hopstack._compat.workers import release_workers
 
 from . import play
 
@@ -16,6 +17,7 @@ _main_process = os.getpid()
 def _before_fork() -> None:
     if os.getpid() == _main_process and not play.has_begun():
         patches = Patches()
+        patches.after(StrategyBase, "cleanup", release_workers)
         patches.after(StrategyBase, "cleanup", lambda _: patches.undo())
         play.begin(patches)
         play.warn_of_lost_speedups()
