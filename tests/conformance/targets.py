@@ -77,5 +77,5 @@ FALLBACKS = {
     "does not pipeline modules through su": "become become_su fetch",
     "did not start as Python": "missing-interpreter",
     "under a debugger": "ansiballz_debugging",
-    "worker_session_isolation is off": "fork_safe_stdio",
+    "a local task may use the terminal": "connection_delegation fork_safe_stdio",
 }

@@ -104,10 +104,11 @@ def test_a_delegate_gets_the_login_that_it_would_as_a_target(lab, play):
 
 
 def test_a_containers_name_does_not_carry_over_to_bare_metal(lab, play, mode):
+    """localhost is last: from 2.21 on, Ansible itself keeps its connection for a later item's bare address."""
     text = f"""
         - command: hostname
           delegate_to: "{{{{ item.0 }}}}"
-          loop: [["{{{{ physical_host }}}}", infra1], [localhost, {lab.on("localhost", "hostname")}], [{TWO}, infra2]]
+          loop: [["{{{{ physical_host }}}}", infra1], [{TWO}, infra2], [localhost, {lab.on("localhost", "hostname")}]]
           register: got
           failed_when: got.stdout != item.1
     """
