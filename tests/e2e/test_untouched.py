@@ -62,10 +62,12 @@ def test_a_local_task_has_its_own_workers_environment_and_umask(play, tmp_path):
 
 @pytest.mark.parametrize("length", [85, 140])
 @pytest.mark.parametrize("engine", ["hopstack", "system", "transport"])
-def test_a_long_tmpdir(play, tmp_path, length, engine):
+@pytest.mark.parametrize("core", ["2.18", "2.19"])
+def test_a_long_tmpdir(play, tmp_path, length, engine, core):
+    """The newest releases of Ansible fail on it themselves: they put a socket of their own there."""
     deep = tmp_path / ("x" * max(1, length - len(str(tmp_path))))
     deep.mkdir()
-    play(tasks("infra1-svc1", "- ping:"), mode=engine, env={"TMPDIR": deep})
+    play(tasks("infra1-svc1", "- ping:"), mode=engine, core=core, env={"TMPDIR": deep})
 
 
 @pytest.mark.parametrize(

@@ -14,16 +14,22 @@ from pathlib import Path
 
 
 def altered(text, name):
-    """With no comment and another layout. The function, if one is named, does the same by other code."""
+    """The function does the same by other code. With no name, the file has no comment and another layout.
+
+    A function's file keeps its layout, since a newer Python's would not parse on the lab's targets.
+    """
     from hopstack._compat import source
 
-    tree = ast.parse(text)
-    for found, node in source._definitions(tree):
-        if found == name and isinstance(node, ast.FunctionDef | ast.ClassDef):
-            node.body.append(ast.Pass())
-        elif found == name:
-            node.value = ast.IfExp(ast.Constant(True), node.value, ast.Constant(None))
-    return ast.unparse(tree)
+    if not name:
+        return ast.unparse(ast.parse(text))
+    lines = text.decode().split("\n")
+    for node in reversed(source.definitions(text)[name]):
+        addition = " if True else None"
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            before = lines[node.body[0].lineno - 1][: node.body[0].col_offset]
+            addition = f"\n{before}pass" if before.isspace() else "; pass"
+        lines[node.end_lineno - 1] = lines[node.end_lineno - 1][: node.end_col_offset] + addition
+    return "\n".join(lines)
 
 
 def present():
