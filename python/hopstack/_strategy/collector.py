@@ -15,7 +15,8 @@ class Collector:
     """Ansible's objects for a play are in cycles. Each later play would freeze them again, and none would ever go."""
 
     def __init__(self) -> None:
-        self._cost, self._last = 0.1, time.monotonic()
+        # Until one is timed, a collection is taken to be that of a large site.
+        self._cost, self._last = 0.5, time.monotonic()
 
     def freeze(self, patches: Patches) -> None:
         if (began := time.monotonic()) > self._last + self._cost / SHARE:
