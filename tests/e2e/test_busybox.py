@@ -28,7 +28,7 @@ def test_every_case(player, mode):
         - hosts: infra1,infra1-svc1
           gather_facts: false
           tasks:
-            - raw: readlink /proc/$$/exe /bin/sh /bin/cat /bin/env
+            - raw: for link in /proc/$$/exe /bin/sh /bin/cat /bin/env; do readlink $link; done
               register: got
               failed_when: got.stdout.count('busybox') != 4
     """

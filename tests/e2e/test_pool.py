@@ -441,7 +441,8 @@ def test_patches_apply_can_be_turned_off_and_are_undone(play, tmp_path, core, of
     env = {f"HOPSTACK_{off.upper()}": "no"} if off else {}
     result = play(write(tmp_path, files), inventory=LOCAL, core=core, env=env)
     during, after = json.loads(re.search("^patched (.*)", result.output, re.MULTILINE)[1])
-    caches = {"compile", "compile_expression", "__init__", "_execute_module", "_is_binary", "zipfile", "clean_facts"}
+    caches = {"compile", "compile_expression", "__init__", "_is_binary", "zipfile", "clean_facts"}
+    caches |= {"_execute_module"} if core >= "2.17" else set()
     caches |= {"template", "_compile_expression"} if core >= "2.19" else set()
     caches |= {"_deprecate_top_level_fact"} if core >= "2.20" else set()
     assert caches & set(during) == (set() if off == "caches" else caches)
