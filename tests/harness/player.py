@@ -14,7 +14,7 @@ from pathlib import Path
 
 from .calls import Call, fell_back, read_calls
 from .lab import SCRIPTS, Lab
-from .paths import WORK, venv
+from .paths import WORK, series, venv
 
 OUR_MODES = ("hopstack", "system", "transport")
 
@@ -25,6 +25,8 @@ class Result:
     rc: int
     output: str
     calls: list[Call]
+    # Up to 2.18, Ansible itself refuses that.
+    pipelines_su: bool = True
 
     @property
     def modules(self) -> list[Call]:
@@ -35,8 +37,7 @@ class Result:
         assert expect in (None, self.rc), f"exit status {self.rc}, not {expect}\n{self.output}"
         assert self.modules or not modules or self.mode not in OUR_MODES, f"hopstack ran no module\n{self.output}"
         allowed = [fallbacks] if isinstance(fallbacks, str) else list(fallbacks)
-        # Up to 2.18, Ansible decides that.
-        allowed.append("does not pipeline modules through su")
+        allowed += [] if self.pipelines_su else ["does not pipeline modules through su"]
         lines = [f"{call.host}: {call.task}: {reason}" for call, reason in fell_back(self.calls, allowed)]
         assert not lines, "\n".join(["fell back:", *lines])
         return self
@@ -45,8 +46,8 @@ class Result:
 class Run(subprocess.Popen):
     """A running ansible-playbook. `pid` is its own, and it leads a process group."""
 
-    def __init__(self, argv: list[str], env: Mapping[str, str], mode: str, directory: Path) -> None:
-        self.mode, self.dir = mode, directory
+    def __init__(self, argv: list[str], env: Mapping[str, str], mode: str, directory: Path, core: str) -> None:
+        self.mode, self.dir, self.series = mode, directory, series(venv(core))
         # A file, since a pipe would stay open for as long as any orphan lives.
         with (directory / "output").open("wb") as log:
             super().__init__(
@@ -72,7 +73,7 @@ class Run(subprocess.Popen):
         if not self.ends_within(timeout):
             self.stop()
             raise AssertionError(f"still running after {timeout} s\n{self.output}")
-        return Result(self.mode, self.returncode, self.output, self.calls)
+        return Result(self.mode, self.returncode, self.output, self.calls, self.series >= "2.19")
 
     def stop(self) -> None:
         if self.poll() is None:
@@ -127,7 +128,7 @@ class Player:
     def start(self, playbook: Path | str, *args: object, mode: str = "hopstack", **options) -> Run:
         """Takes what `command` takes."""
         argv, env, directory = self.command(playbook, *args, mode=mode, **options)
-        run = Run(argv, env, mode, directory)
+        run = Run(argv, env, mode, directory, options.get("core", "2.19"))
         self.runs.append(run)
         return run
 
