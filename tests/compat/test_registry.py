@@ -81,12 +81,12 @@ print({name: off.reason for name, off in _speedups.all_off().items() if off.is_u
 @pytest.mark.parametrize(
     ("env", "on"),
     [
-        ({"HOPSTACK_DISABLE": " facts, scopes,\n"}, {"pool", "payloads", "warm_interpreter", "warm_facts"}),
-        ({"HOPSTACK_DISABLE": "warm_interpreter"}, {"pool", "payloads", "facts", "scopes"}),
+        ({"HOPSTACK_DISABLE": " facts, vars_files,\n"}, {"pool", "payloads", "warm_interpreter", "warm_facts"}),
+        ({"HOPSTACK_DISABLE": "warm_interpreter"}, {"pool", "payloads", "facts", "vars_files"}),
         ({"HOPSTACK_CACHES": "no"}, {"pool", "warm_interpreter", "warm_facts"}),
-        ({"HOPSTACK_POOL": "False"}, {"payloads", "facts", "scopes", "warm_interpreter", "warm_facts"}),
+        ({"HOPSTACK_POOL": "False"}, {"payloads", "facts", "vars_files", "warm_interpreter", "warm_facts"}),
     ],
 )
 def test_settings_turn_speedups_off(env, on):
     off = output("2.19", "print(*_speedups.all_off())", **env).split()
-    assert {"pool", "payloads", "facts", "scopes", "warm_interpreter", "warm_facts"}.difference(off) == on
+    assert {"pool", "payloads", "facts", "vars_files", "warm_interpreter", "warm_facts"}.difference(off) == on

@@ -1,5 +1,7 @@
 """Async jobs: polled, forgotten, limited in time, and independent of the run that started them."""
 
+import re
+
 import pytest
 from fixtures import FIXTURES, record, same_as_stock
 from harness import wait_for
@@ -19,7 +21,7 @@ def test_every_form(player, core):
     ours = same_as_stock(player, FIXTURES / "async.yml", core=core, fallbacks="async job")
     assert (ours["Collected"]["stdout"], ours["Collected"]["stderr"]) == ("hi", "err")
     assert ours["Polled as another user"]["stdout"] == "app"
-    assert "Timeout exceeded" in ours["Fails at its time limit"]["msg"]
+    assert re.search("Timeout exceeded|within the requested time", ours["Fails at its time limit"]["msg"])
     slow = [call.task for call in ours.run.modules if not call.fast]
     assert slow == ["Forgotten", "Polled as another user", "Fails in its job", "Fails at its time limit"]
 

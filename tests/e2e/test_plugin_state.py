@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from harness.pool import EVERY_CORE, counts, local, write
+from harness.pool import EVERY_CORE, WITH_WARNINGS, counts, local, write
 
 pytestmark = pytest.mark.bears_on("pool", "preload")
 
@@ -157,7 +157,7 @@ def test_plugins_that_a_task_adds_or_rewrites(both):
     both(files, tasks, (12, 7), env=env)
 
 
-@pytest.mark.parametrize("core", EVERY_CORE[1:])
+@pytest.mark.parametrize("core", WITH_WARNINGS)
 def test_what_an_import_says_is_in_the_result_of_each_task_that_would_import(both):
     noisy = "from ansible.utils.display import Display\nDisplay().warning('%s')"
     files = {

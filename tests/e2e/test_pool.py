@@ -11,7 +11,8 @@ import textwrap
 
 import pytest
 from harness import CORES, NEWEST, OLDEST, venv, wait_for
-from harness.pool import EVERY_CORE, LOCAL, counts, local, write
+from harness.calls import read_calls
+from harness.pool import EVERY_CORE, LOCAL, WITH_WARNINGS, counts, local, write
 
 pytestmark = pytest.mark.bears_on("pool", "other_hosts", "compiled_jinja", "facts")
 
@@ -36,7 +37,7 @@ def test_short_tasks_includes_and_roles_cost_no_fork(play, tmp_path, core):
     assert counts(result) in ((60, 1), (60, 2))
 
 
-@pytest.mark.parametrize("core", EVERY_CORE)
+@pytest.mark.parametrize("core", WITH_WARNINGS)
 def test_each_task_that_reads_a_host_with_a_reserved_name_has_the_warning(play, core):
     playbook = """
         - hosts: h1
@@ -296,7 +297,7 @@ def test_a_timeout_ends_the_task_and_the_play_goes_on(play):
               register: late
               ignore_errors: true
             - ping:
-            - assert: {that: late.timedout.period == 1}
+            - assert: {that: '"time frame (1)" in late.msg or late.timedout.period == 1'}
         """
     assert counts(play(playbook, "-vvv", inventory=LOCAL, fallbacks=["^$"])) == (3, 2)
 
@@ -388,7 +389,11 @@ def test_prompts_and_the_debugger_on_a_terminal(lab, tmp_path, core):
             os.close(ours)
             os.close(theirs)
     assert run.returncode == 0, output.decode()
-    assert [json.loads(line)["fast"] for line in log.read_text().splitlines()] == [True] * 4
+    calls = read_calls(log)
+    if core >= "2.19":
+        assert [call.fast for call in calls] == [True] * 4
+    else:
+        assert {call.reason for call in calls} == {"a local task may use the terminal, and the broker has none"}
 
 
 SNAPSHOT = """

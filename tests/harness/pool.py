@@ -9,6 +9,8 @@ from .paths import CORES
 
 LOCAL = "h[1:4] ansible_connection=local ansible_python_interpreter=/usr/bin/python3\n"
 EVERY_CORE = [core if core == "2.19" else pytest.param(core, marks=pytest.mark.extra_core) for core in CORES]
+# Those that put a task's warnings in its result.
+WITH_WARNINGS = EVERY_CORE[CORES.index("2.19") :]
 
 
 def local(mode):

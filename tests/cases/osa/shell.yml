@@ -26,7 +26,7 @@
     - assert: {that: got is unreachable}
     - {raw: "echo 'PHP Parse error:'; exit 255", register: got, failed_when: got.rc != 255}
     - {raw: kill -9 $$, ignore_unreachable: true, ignore_errors: true, register: got}
-    - assert: {that: got.rc == 137 if inside | bool else got is unreachable}
+    - assert: {that: (got.rc == 137 if inside | bool else got is unreachable)}
 
 - hosts: infra1-svc1
   gather_facts: false
