@@ -12,6 +12,8 @@ pub struct Call {
     pub kind: String,
     pub fast: bool,
     pub reason: Option<Text>,
+    /// Why the system's `ssh` carried it, if it did.
+    pub system_ssh: Option<Text>,
     pub round_trips: u64,
     pub start: f64,
     pub seconds: f64,

@@ -33,6 +33,8 @@ pub enum Cause {
     Credentials,
     /// The SSH server does not forward the connection.
     ForwardingForbidden,
+    /// The login gives no shell that takes hopstack's commands, though it may take Ansible's own.
+    NoShell,
     /// The attach command ended without entering the container.
     Attach,
     /// The become command ended without switching user.

@@ -25,7 +25,9 @@ def main(role: str, directory: str, *arguments: str) -> int:
 
     if role == "hopstack-broker":
         # Whatever started Ansible may wait for a descriptor that Ansible inherited.
-        os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+        # Without `close_range`, Python would try each number up to `ulimit -n`, which is a billion in some containers.
+        for fd in map(int, os.listdir("/dev/fd")):
+            os.closerange(max(fd, 3), fd + 1)
         from hopstack._bytecode import DIALECT, compiled
 
         controller, helper, packages, root, log = arguments

@@ -64,6 +64,7 @@ class Escalation(TypedDict):
     method: str
     user: str
     needs_terminal: bool
+    listing: str | None
     timeout: int
 
 
@@ -77,6 +78,7 @@ class Action(TypedDict, total=False):
     fetch: Transfer
     remove: Remove
     reset: None
+    leave: None
     command_at: CommandAt
     connect_from: ConnectFrom
 
@@ -101,6 +103,7 @@ class Place(TypedDict):
 class Measures(TypedDict):
     fast: bool
     reason: str | None
+    system_ssh: str | None
     round_trips: int
     connect_seconds: float
     remote_seconds: float
@@ -111,6 +114,7 @@ class Outcome(Measures):
     no_python: bool
     place: Place | None
     refusal: str | None
+    is_become_refused: bool
 
 
 class Hop(TypedDict):

@@ -49,6 +49,7 @@ fn call(route: Option<&Route>, request: &Bound<'_, PyAny>) -> PyResult<Call> {
         steps,
         action,
         limits,
+        can_prompt: client::can_prompt(),
         secrets,
     })
 }

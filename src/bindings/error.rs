@@ -10,6 +10,7 @@ create_exception!(hopstack._core, Unreachable, PyException, "A hop could not be 
 create_exception!(hopstack._core, HostKeyRefused, Unreachable, "A server's host key is unknown, changed or revoked.");
 create_exception!(hopstack._core, LoginRefused, Unreachable, "A server accepted none of the credentials.");
 create_exception!(hopstack._core, BecomeRefused, Unreachable, "A become hop of the route could not switch user.");
+create_exception!(hopstack._core, NoShell, Unreachable, "A login takes none of hopstack's commands. Nothing has run.");
 create_exception!(hopstack._core, Failed, PyException, "The hop is fine, and the request failed.");
 create_exception!(hopstack._core, PasswordRefused, Failed, "The become password is missing or wrong.");
 
@@ -22,6 +23,7 @@ impl From<Error> for PyErr {
             (_, Cause::HostKey) => HostKeyRefused::new_err(message),
             (_, Cause::Credentials) => LoginRefused::new_err(message),
             (_, Cause::Become) => BecomeRefused::new_err(message),
+            (_, Cause::NoShell) => NoShell::new_err(message),
             _ => Unreachable::new_err(message),
         }
     }

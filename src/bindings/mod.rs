@@ -15,7 +15,7 @@ mod _core {
     #[pymodule_export]
     use super::client::Client;
     #[pymodule_export]
-    use super::error::{BecomeRefused, Failed, HostKeyRefused, LoginRefused, PasswordRefused, Unreachable};
+    use super::error::{BecomeRefused, Failed, HostKeyRefused, LoginRefused, NoShell, PasswordRefused, Unreachable};
     #[pymodule_export]
     use super::reports::{compare, printable, profile_summary, profile_trace, tree};
     #[pymodule_export]

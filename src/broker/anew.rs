@@ -1,9 +1,13 @@
 //! `raw`, `script` and other commands for a login shell or a terminal. Each gets a login of its own, as under stock
 //! Ansible: only that gives it the same shell, terminal, line endings and output of the login.
 
+use std::sync::Arc;
+
 use super::call::Attempt;
 use super::scratch::Scratch;
-use crate::hop::{self, Failure, Node, Way};
+use super::tree::Edge;
+use super::walk::is_kept;
+use crate::hop::{self, Failure, Lack, Node, Way};
 use crate::route::{Hop, Step};
 use crate::wire::message::Command;
 
@@ -23,6 +27,13 @@ impl Attempt<'_> {
             self.preparation.send(&place, scratch, false).await?;
             self.outcome.round_trips += 1;
         }
+        if container.is_none() {
+            let hop = self.walk.last_hop(&call.route).await?;
+            let relay = hop.child(&Edge::Relay);
+            if relay.is_none_or(|relay| matches!(relay.node.way, Way::Shell(Lack::Shell(_)))) {
+                return self.unannounced(&hop.node, command).await;
+            }
+        }
         // An agent on the host, which shows that it answers and which machine it is.
         let agent = self.walk.follow(if container.is_some() { before } else { &call.route }).await?.node.clone();
         if let Some(link) = agent.link() {
@@ -40,7 +51,7 @@ impl Attempt<'_> {
                 node = Node::wrapped(&node, last);
             } else {
                 command.command = hop::enter(attach, &command.command, command.terminal.is_some())?;
-                node = Node::new(Way::Shell, last.to_string(), Some(&node), None, node.born);
+                node = Node::new(Way::Shell(Lack::Python), last.to_string(), Some(&node), None, node.born);
             }
         }
         if let Some(step) = &call.escalation {
@@ -48,6 +59,20 @@ impl Attempt<'_> {
         }
         let result = self.command(&node, &command, false).await;
         machines.note_change(&agent);
+        result
+    }
+
+    /// On a login that has no agent. It may be that of an appliance, which must get this command and no other.
+    async fn unannounced(&mut self, hop: &Arc<Node>, command: &Command) -> Result<(), Failure> {
+        let machines = &self.walk.broker.machines;
+        machines.vacate_all().await;
+        self.connected();
+        let node = self.call.escalation.as_ref().map_or(hop.clone(), |step| Node::wrapped(hop, step));
+        let result = self.command(&node, command, false).await;
+        machines.note_change_somewhere();
+        if !is_kept(hop) {
+            hop.retire("ssh would not keep it");
+        }
         result
     }
 }

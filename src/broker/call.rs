@@ -18,7 +18,7 @@ use super::walk::{self, Walk};
 use crate::error::{Cause, Error, Kind, Result};
 use crate::hop::{self, Caller, Failure, Node, Way};
 use crate::process::{Input, Output, Process};
-use crate::route::Refused;
+use crate::route::{Hop, Refused, Step};
 use crate::wire::message::Command;
 use crate::wire::{Link, PULSE, frame};
 
@@ -55,8 +55,8 @@ pub async fn run(
 ) -> Result<Outcome> {
     let heartbeat = call.limits.heartbeat_timeout.map(|limit| Duration::from_secs(limit.clamp(1, MAX_PATIENCE).into()));
     let (patience, awaited) = (heartbeat.unwrap_or(Duration::from_secs(MAX_PATIENCE.into())), &Mutex::default());
-    let caller =
-        Caller { worker: peer, bytecode: &broker.bytecode, since: Instant::now(), heartbeat, patience, awaited };
+    let (prompter, bytecode) = (call.can_prompt.then_some(peer as _), &broker.bytecode);
+    let caller = Caller { worker: peer, prompter, bytecode, since: Instant::now(), heartbeat, patience, awaited };
     let preparation = Preparation::new(std::mem::take(&mut call.steps), &mut input);
     let idle_timeout = Duration::from_secs(call.limits.idle_timeout.into());
     let walk = Walk {
@@ -64,7 +64,11 @@ pub async fn run(
         caller: &caller,
         leases: Leases { held: Vec::new(), idle_timeout },
         origin: call.origin.as_ref(),
+        system_ssh: None,
     };
+    if matches!(call.action, Action::Leave) {
+        leases.clear();
+    }
     let mut attempt = Attempt { walk, outcome: Outcome::default(), preparation, input, call: &call, peer };
     let attempts = async {
         let mut result = attempt.run(scratch).await;
@@ -81,6 +85,7 @@ pub async fn run(
         attempt.walk.leases.held.clear();
     }
     *leases = attempt.walk.leases.held;
+    attempt.outcome.system_ssh = attempt.walk.system_ssh;
     match result {
         Ok(()) => Ok(attempt.outcome),
         Err(failure) => refused(&call, failure, attempt.outcome, peer).await,
@@ -113,8 +118,9 @@ async fn refused(call: &Call, Failure { error, refusal }: Failure, outcome: Outc
         Refused::Result if has_result => {
             peer.send(frame::Kind::Data, &refusal.stdout).await;
             peer.send(frame::Kind::Stderr, &refusal.stderr).await;
-            let is_own_become = call.escalation.as_ref().is_some_and(|own| own.hop == refusal.hop);
-            Ok(Outcome { code: refusal.code, refusal: (!is_own_become).then(|| error.to_string()), ..outcome })
+            let is_become_refused = call.escalation.as_ref().is_some_and(|own| own.hop == refusal.hop);
+            let (code, refusal) = (refusal.code, (!is_become_refused).then(|| error.to_string()));
+            Ok(Outcome { code, refusal, is_become_refused, ..outcome })
         }
         Refused::Result | Refused::Failed => Err(error.with_kind(Kind::Failed)),
     }
@@ -127,7 +133,16 @@ impl Attempt<'_> {
             broker.controller.find(id).ok_or_else(|| Error::unreachable("the hop has closed").because(Cause::Lost))
         };
         match &call.action {
-            Action::Reset => walk::reset(&broker.controller, &call.route),
+            Action::Reset => {
+                walk::reset(&broker.controller, &call.route);
+                if let [Step { hop: Hop::Ssh(login), .. }] = &call.route[..] {
+                    broker.dialer.stop_master(login).await?;
+                }
+            }
+            Action::Leave => {
+                let last = call.route.last().map(|step| &step.hop);
+                broker.machines.leave_images(|attach| matches!(last, Some(Hop::Attach(own)) if **own == *attach)).await;
+            }
             // A lost agent removes its own, or the next one there does. To dial now would add a second timeout.
             Action::Remove { path } => {
                 if let Some(link) = scratch.release(path) {
@@ -299,7 +314,7 @@ impl Attempt<'_> {
 
 pub(super) fn lost(node: &Node, cause: String) -> Error {
     let mut chain = node.chain();
-    let base = chain.find(|node| !matches!(node.way, Way::Wrapped { .. } | Way::Shell)).unwrap_or(node);
+    let base = chain.find(|node| !matches!(node.way, Way::Wrapped { .. } | Way::Shell(_))).unwrap_or(node);
     // An agent's link has named its hop already.
     let error = Error::unreachable(format!(
         "{}. The task may have run in part, and was not sent again",

@@ -11,6 +11,8 @@ pub enum Fallback {
     Wrapper { interpreter: String },
     #[error("{interpreter} did not start as Python 3.8 or later")]
     NoPython { interpreter: String },
+    #[error("{}", self.summary())]
+    TimeLimit,
     /// In the agent's words.
     #[error("{0}")]
     Declined(String),
@@ -24,6 +26,7 @@ impl Fallback {
             Self::Archive(_) => "the module's zip file cannot be read",
             Self::Wrapper { .. } => "the interpreter is a wrapper",
             Self::NoPython { .. } => "the interpreter did not start as Python 3.8 or later",
+            Self::TimeLimit => "sudo limits the time of each command, so no agent can stay under it",
             Self::Declined(_) => "the agent declined the module",
         }
     }

@@ -68,6 +68,9 @@ impl Attempt<'_> {
         assignments: &[u8],
         speedups: Speedups,
     ) -> Result<Option<Fallback>, Failure> {
+        if relay.node.is_timed() {
+            return Ok(Some(Fallback::TimeLimit));
+        }
         let script = self.input.clone();
         let archives = &self.walk.broker.archives;
         let parsed = Wrapper::parse(&script).map_err(Fallback::Form).and_then(|wrapper| {
@@ -100,7 +103,8 @@ impl Attempt<'_> {
         };
         let plain = place.clone();
         let libraries = lock(&plain.notes).libraries.get(&archive.digest).cloned();
-        if let Some(libraries) = libraries.filter(|_| speedups.warm_libraries && !matches!(relay.node.way, Way::Shell))
+        if let Some(libraries) =
+            libraries.filter(|_| speedups.warm_libraries && !matches!(relay.node.way, Way::Shell(_)))
         {
             // A library may read any variable when it is imported, so this agent is for one environment.
             let packages: BTreeSet<_> =

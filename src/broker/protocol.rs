@@ -1,6 +1,6 @@
 //! What a worker and the broker say to each other, in the frames of [`crate::wire::frame`].
 //!
-//! A worker sends one `Open` with a [`Call`]. The broker sends output, any `Ask` that needs an `Answer`, and
+//! A worker sends one `Open` with a [`Call`]. The broker sends output, any `Ask` or `Login` that needs an `Answer`, and
 //! last an `Exit` with a `Result` of [`Outcome`]. Streamed input follows a `Started`.
 //! A worker leaves a call by closing its socket. It sends a `Cancel` first if that is for the task's `timeout`.
 
@@ -21,6 +21,8 @@ pub struct Call {
     pub steps: Vec<FileStep>,
     pub action: Action,
     pub limits: Limits,
+    /// An `ssh` that the worker starts can ask the user.
+    pub can_prompt: bool,
     /// Parts of the hops' labels that the log must not show.
     pub secrets: Vec<String>,
 }
@@ -67,6 +69,8 @@ pub enum Action {
         path: String,
     },
     Reset,
+    /// Ends the agents at the end of the route and waits until they have gone, unless another call holds them.
+    Leave,
     /// For helper processes: a streamed command, or a TCP connection, at a node that a worker has dialled.
     CommandAt {
         node: u64,
@@ -89,6 +93,7 @@ impl Action {
             Self::Fetch { .. } => "fetch",
             Self::Remove { .. } => "remove",
             Self::Reset => "reset",
+            Self::Leave => "leave",
             Self::CommandAt { .. } => "command_at",
             Self::ConnectFrom { .. } => "connect_from",
         }
@@ -120,6 +125,10 @@ pub struct Outcome {
     pub place: Option<Description>,
     /// Where `code` and the output are those of a hop of the route that refused, the error that names it.
     pub refusal: Option<String>,
+    /// They are those of the task's own become command, which ran nothing.
+    pub is_become_refused: bool,
+    /// Why a hop of the route uses the system's `ssh`, if one does.
+    pub system_ssh: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

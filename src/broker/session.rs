@@ -16,6 +16,7 @@ use super::scratch::Scratch;
 use super::{Broker, call, log};
 use crate::error::{Error, Result};
 use crate::hop::{Question, Reply, Worker};
+use crate::ssh::Prompter;
 use crate::wire::frame::{self, Decoder, Frame, Kind};
 
 pub struct Peer {
@@ -106,6 +107,15 @@ impl Worker for Peer {
         Box::pin(async move {
             self.send(Kind::Ask, &frame::document(&question)).await;
             self.next().await?.document::<Reply>()?.0
+        })
+    }
+}
+
+impl Prompter for Peer {
+    fn run(&self, command: Vec<String>) -> Pin<Box<dyn Future<Output = Result<i32>> + Send + '_>> {
+        Box::pin(async move {
+            self.send(Kind::Login, &frame::document(&command)).await;
+            Ok(self.next().await?.document()?.0)
         })
     }
 }

@@ -206,7 +206,10 @@ impl Place {
     }
 
     pub fn evict_idle(&self) {
-        let has_expired = |slot: &Slot| lock(&slot.used).elapsed() >= *lock(&slot.idle_timeout);
+        let has_expired = |slot: &Slot| {
+            let kept = lock(&slot.place).as_ref().map(|place| place.node.persistence()).filter(|time| !time.is_zero());
+            lock(&slot.used).elapsed() >= kept.unwrap_or(Duration::MAX).min(*lock(&slot.idle_timeout))
+        };
         for (_, slot) in lock(&self.children).extract_if(|_, slot| Arc::strong_count(slot) == 1 && has_expired(slot)) {
             slot.evict("it is idle");
         }

@@ -9,7 +9,7 @@ use tracing::info;
 use super::Broker;
 use super::tree::{Edge, Leases, Place};
 use crate::error::{Cause, Error, Kind};
-use crate::hop::{self, Caller, Failure, Interpreter, Node, NodeTunnel, Origin, Way};
+use crate::hop::{self, Caller, Failure, Interpreter, Lack, Node, NodeTunnel, Origin, Way};
 use crate::lock;
 use crate::payload::{self, Archive};
 use crate::route::{Hop, Step};
@@ -24,11 +24,18 @@ pub struct Walk<'a> {
     pub caller: &'a Caller<'a>,
     pub leases: Leases,
     pub origin: Option<&'a Origin>,
+    /// Why a hop that was passed uses the system's `ssh`.
+    pub system_ssh: Option<String>,
 }
 
 impl Walk<'_> {
     /// The relay at the end of `route`.
     pub async fn follow(&mut self, route: &[Step]) -> Reached {
+        let hop = self.last_hop(route).await?;
+        self.relay(hop).await
+    }
+
+    pub async fn last_hop(&mut self, route: &[Step]) -> Reached {
         let mut place = self.broker.controller.clone();
         if let Some(origin) = self.origin {
             let dial = async {
@@ -40,13 +47,17 @@ impl Walk<'_> {
         for step in route {
             place = self.take(place, step).await?;
         }
-        self.relay(place).await
+        Ok(place)
     }
 
     /// The hop itself, where no agent need run: a bastion never gets one.
     pub async fn take(&mut self, from: Arc<Place>, step: &Step) -> Reached {
         if let Hop::Ssh(login) = &step.hop {
-            return self.ssh(from, step, login).await;
+            let place = self.ssh(from, step, login).await?;
+            if let Way::Ssh(session) = &place.node.way {
+                self.system_ssh = session.why_system().map(Into::into).or(self.system_ssh.take());
+            }
+            return Ok(place);
         }
         let from = self.relay(from).await?;
         if step.unless_root && from.node.uid == Some(0) {
@@ -59,11 +70,15 @@ impl Walk<'_> {
             }
             Ok(Node::wrapped(&from.node, step))
         };
-        from.reach(&Edge::Hop(step.hop.clone()), &mut self.leases, dial).await
+        let place = from.reach(&Edge::Hop(step.hop.clone()), &mut self.leases, dial).await?;
+        if place.node.attach().is_some_and(|attach| attach.runtime.is_image()) {
+            broker.machines.note_image(self.leases.last());
+        }
+        Ok(place)
     }
 
     pub async fn relay(&mut self, hop: Arc<Place>) -> Reached {
-        if matches!(hop.node.way, Way::Local(_) | Way::Agent(_) | Way::Shell) {
+        if matches!(hop.node.way, Way::Local(_) | Way::Agent(_) | Way::Shell(_)) {
             return Ok(hop);
         }
         let is_stale = |relay: Arc<Place>| relay.node.link().and_then(|link| link.stale()) == Some(Stale::Login);
@@ -71,7 +86,10 @@ impl Walk<'_> {
             return Err(stale(&hop.node));
         }
         let login = self.leases.last();
-        let relay = hop.reach(&Edge::Relay, &mut self.leases, hop::start_relay(&hop.node, self.caller)).await?;
+        let relay = hop.reach(&Edge::Relay, &mut self.leases, start_relay(&hop.node, self.caller)).await?;
+        if let Way::Shell(Lack::Shell(error)) = &relay.node.way {
+            return Err(error.clone().into());
+        }
         self.broker.machines.note_agent(&relay.node, &self.leases.last());
         // sshd has a process of the account for as long as the connection lasts.
         if matches!(hop.node.way, Way::Ssh(_)) && relay.node.uid != Some(0) {
@@ -123,7 +141,7 @@ impl Walk<'_> {
         let dial = async {
             relay.trim_interpreters();
             let node = hop::start_interpreter(&relay.node, &interpreter, caller).await?;
-            let unused = || Node::new(Way::Shell, node.label.clone(), Some(&relay.node), None, node.born);
+            let unused = || Node::new(Way::Shell(Lack::Python), node.label.clone(), Some(&relay.node), None, node.born);
             if let Some(link) = node.link().filter(|link| link.hello.is_wrapped) {
                 lock(&relay.notes).wrappers.insert(interpreter.command.clone());
                 // It may hold a lock that the task needs.
@@ -148,7 +166,7 @@ impl Walk<'_> {
             None if libraries.is_empty() => place.node.retire("the interpreter gave no agent"),
             // Python has been installed since the search for a relay.
             Some(link)
-                if matches!(relay.node.way, Way::Shell) && link.hello.executable.starts_with("/usr/bin/python3") =>
+                if matches!(relay.node.way, Way::Shell(_)) && link.hello.executable.starts_with("/usr/bin/python3") =>
             {
                 relay.node.retire("Python has been installed");
             }
@@ -168,7 +186,9 @@ impl Walk<'_> {
             let inherited = link.files.lock().await.clone();
             let request = caller.open(node, Operation::ForkAgent { payload: &archive.digest, package });
             let process = link.open(&request, &[]).await?.started().await?.process;
-            let fork = Link::start(process, Peer { relay: Some(link.clone()), ..link.peer().clone() }).await?;
+            let fork = Link::start(process, Peer { relay: Some(link.clone()), ..link.peer().clone() })
+                .await
+                .map_err(Error::from)?;
             *fork.files.lock().await = inherited;
             // It has the parent's fingerprint too.
             Ok(Node::new(Way::Agent(fork), node.label.clone(), Some(node), node.uid, node.born))
@@ -182,13 +202,14 @@ impl Walk<'_> {
         // SSH gives up at the fourth unanswered interval, so an agent's heartbeat comes first.
         let (broker, keepalive) =
             (self.broker, self.caller.heartbeat.map_or(0, |limit| limit.as_secs().div_ceil(3) as u32));
+        let prompter = self.caller.prompter;
         let dial = async {
             broker.controller.make_room(broker.max_logins);
             let born = Instant::now();
             let helper = format!("{} connect {}", broker.helper, from.node.id);
             let tunnel = Arc::new(NodeTunnel { node: from.node.clone(), helper, forbidden: false.into() });
             let through = (!matches!(from.node.way, Way::Local(_))).then(|| tunnel.clone() as _);
-            match broker.dialer.dial(&Login { keepalive, ..login.clone() }, through).await {
+            match broker.dialer.dial(&Login { keepalive, ..login.clone() }, through, prompter).await {
                 Ok(session) => {
                     Ok(Node::new(Way::Ssh(Box::new(session)), step.to_string(), Some(&from.node), None, born))
                 }
@@ -210,8 +231,24 @@ impl Walk<'_> {
     }
 }
 
+/// An agent, unless a `sudo` would end it.
+async fn start_relay(hop: &Arc<Node>, caller: &Caller<'_>) -> Result<Arc<Node>, Failure> {
+    let timed = |uid| Node::new(Way::Shell(Lack::Time), hop.label.clone(), Some(hop), uid, Instant::now());
+    if hop.is_timed() {
+        return Ok(timed(None));
+    }
+    let relay = hop::start_relay(hop, caller).await?;
+    if !hop::has_time_limit(hop, caller).await {
+        return Ok(relay);
+    }
+    if let Some(link) = relay.link() {
+        link.end().await;
+    }
+    Ok(timed(relay.uid))
+}
+
 /// Groups are fixed when a connection logs in, and `ssh` without ControlPersist logs in for each task.
-fn is_kept(hop: &Node) -> bool {
+pub fn is_kept(hop: &Node) -> bool {
     !matches!(&hop.way, Way::Ssh(session) if session.persistence().is_zero())
 }
 

@@ -1,5 +1,6 @@
 //! The blocking client that workers use. It has no runtime and no threads, so it is safe on either side of a fork.
 
+mod prompts;
 mod start;
 mod stdio;
 
@@ -9,6 +10,7 @@ use std::os::unix::net::UnixStream;
 
 use nix::sys::stat::{Mode, umask};
 
+pub use prompts::can_prompt;
 pub use start::BrokerAddress;
 
 use crate::broker::protocol::{Call, Outcome};
@@ -60,7 +62,7 @@ impl Client {
             match frame.kind {
                 Kind::Data => captured.stdout.extend_from_slice(&frame.body),
                 Kind::Stderr => captured.stderr.extend_from_slice(&frame.body),
-                Kind::Ask => (&socket).write_all(&answer(&frame, host)?).map_err(broker_gone)?,
+                Kind::Ask | Kind::Login => (&socket).write_all(&answer(&frame, host)?).map_err(broker_gone)?,
                 Kind::Notice => host.notice(&String::from_utf8_lossy(&frame.body)),
                 _ => break frame.document::<Result<Outcome>>()?.0,
             }
@@ -112,7 +114,11 @@ fn broker_gone(_: impl Sized) -> Error {
 }
 
 fn answer(question: &Frame, host: &mut dyn Host) -> Result<bytes::Bytes> {
-    Ok(frame::encode(Kind::Answer, 0, &[&frame::document(&host.answer(question.document()?.0)?)]))
+    let answer = match question.kind {
+        Kind::Login => frame::document(&prompts::run(&question.document::<Vec<_>>()?.0, host)?),
+        _ => frame::document(&host.answer(question.document()?.0)?),
+    };
+    Ok(frame::encode(Kind::Answer, 0, &[&answer]))
 }
 
 struct Replies<'a> {

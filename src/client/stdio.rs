@@ -73,7 +73,7 @@ impl Client {
                 Kind::Started => drop(feeder.take().map(std::thread::spawn)),
                 Kind::Data => stdout.write_all(&frame.body)?,
                 Kind::Stderr => stderr.write_all(&frame.body)?,
-                Kind::Ask => send(&answer(&frame, &mut host)?)?,
+                Kind::Ask | Kind::Login => send(&answer(&frame, &mut host)?)?,
                 Kind::Notice => host.notice(&String::from_utf8_lossy(&frame.body)),
                 _ => return frame.document::<std::result::Result<Outcome, Error>>()?.0,
             }

@@ -38,6 +38,17 @@ pub fn enter(attach: &Attach, command: &[u8], terminal: bool) -> Result<Vec<u8>>
             }
             add(&["--", name]);
         }
+        Runtime::Buildah => {
+            add(&[tool("buildah")]);
+            extra.iter().for_each(|word| add(&[word]));
+            add(&["run"]);
+            user.iter().filter(|user| **user != "root").for_each(|user| add(&[&format!("--user={user}")]));
+            options.extra_env.iter().flatten().for_each(|(name, value)| add(&[&format!("--env={name}={value}")]));
+            options.working_dir.iter().for_each(|directory| add(&[&format!("--workingdir={directory}")]));
+            add(&["--", name]);
+        }
+        // Not every `chroot` knows `--`.
+        Runtime::Chroot => add(&[tool("chroot"), &format!("{}{name}", if name.starts_with('-') { "./" } else { "" })]),
         // `machinectl shell` always puts a terminal in between, and loses the exit status.
         Runtime::Machinectl => {
             let show = join([tool("machinectl"), "show", "--property=Leader", "--value", "--", name]);

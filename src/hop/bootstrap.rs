@@ -4,23 +4,25 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::greeting::Marker;
-use super::launch::{End, Launched, explain, silent, start};
+use super::launch::{End, Launched, no_shell, silent, start};
 use super::shell::quote;
-use super::{Caller, Failure, Node, Way, bundle, login};
+use super::{Caller, Failure, Lack, Node, Way, bundle, login};
+use crate::error::Cause;
 use crate::process::{Input, Output};
 use crate::wire::message::{Command, Environment, Loan};
-use crate::wire::{Link, Peer, frame};
+use crate::wire::{Link, Peer, Unborn, frame};
 
 /// Valid in any Python, so that an old one can say so. Its arguments: a name for `ps`, the marker,
-/// the seconds after which it stops waiting for its code, and `LC_CTYPE`.
+/// the seconds after which it stops waiting for its code, and `LC_CTYPE`. Debian's python3-minimal has no `json`.
+/// The wait for the first byte is short, since a wrapper around the login may hold the marker back until the end.
 const FIRST_STAGE: &str = concat!(
     "import sys;sys.path[:]=[p for p in sys.path if p];import os;",
     "sys.version_info<(3,8) and os._exit(97);",
-    "__import__(\"_signal\").alarm(int(sys.argv[3]));",
+    "import json;a=__import__(\"_signal\").alarm;t=int(sys.argv[3]);a(min(t,20));",
     "os.isatty(0) and __import__(\"tty\").setraw(0);",
     "m=sys.modules[\"_frozen_importlib_external\"].MAGIC_NUMBER.hex();",
     "os.write(1,(\"%s: %d %s-%d\"%(sys.argv[2],os.geteuid(),m,sys.flags.optimize)+chr(10)).encode());",
-    "r=sys.stdin.buffer.read;exec(r(int(r(8))))",
+    "r=sys.stdin.buffer.read;n=int(r(8));a(t);exec(r(n))",
 );
 
 /// The system's Python comes first: one from PATH may be a shim that changes the environment.
@@ -100,6 +102,7 @@ async fn start_agent(
     let (born, label) = (Instant::now(), parent.label.clone());
     let Launched { mut greeting, relay } = start(parent, &command, None, caller).await?;
     let deadline = Instant::now() + caller.patience;
+    let without = |lack, uid| Node::new(Way::Shell(lack), parent.label.clone(), Some(parent), uid, born);
     let mut described = None;
     let ready = loop {
         described = described.or_else(|| login::description(&greeting.stdout));
@@ -113,12 +116,12 @@ async fn start_agent(
             Ok(Some(Output::Exit(code))) => End::Exit { code, answered: false },
             Ok(Some(_)) | Err(_) => return Err(silent(parent, caller).at(label).into()),
         };
-        let advice = " hopstack needs a login that runs /bin/sh";
-        return Err(explain(&label, parent, end, &greeting, "cannot start a shell", advice).into());
+        let error = no_shell(&label, parent, end, &greeting);
+        return if error.cause == Cause::NoShell { Ok(without(Lack::Shell(error), None)) } else { Err(error.into()) };
     };
     let mut words = ready.split_whitespace();
     let uid = words.next().and_then(|uid| uid.parse().ok());
-    let Some(dialect) = words.next() else { return Ok(Node::new(Way::Shell, label, Some(parent), uid, born)) };
+    let Some(dialect) = words.next() else { return Ok(without(Lack::Python, uid)) };
 
     let patience = agent_patience(parent, caller);
     let code = match &relay {
@@ -130,7 +133,18 @@ async fn start_agent(
     greeting.process.send(code).await;
     let its_patience = Duration::from_secs(patience);
     let peer = Peer { label: label.clone(), dialect: dialect.into(), relay, patience: caller.patience, its_patience };
-    let link = Link::start(greeting.process, peer).await?;
+    let link = match (Link::start(greeting.process, peer).await, &parent.way) {
+        (Ok(link), _) => link,
+        // Something on the way spoils the agent's bytes, or this Python lacks a part that the agent needs.
+        (Err(Unborn::Failed(error)), Way::Ssh(_)) => {
+            return Ok(without(Lack::Shell(error.because(Cause::NoShell)), uid));
+        }
+        (Err(Unborn::Failed(_)), _) => return Ok(without(Lack::Python, uid)),
+        (Err(Unborn::Lost(error)), _) => return Err(error.into()),
+    };
+    if matches!(&parent.way, Way::Ssh(session) if session.wants_compression()) {
+        link.compress().await;
+    }
     let node = Node::new(Way::Agent(link), label, Some(parent), uid, born);
     node.login.get_or_init(|| described);
     Ok(node)

@@ -17,6 +17,7 @@ use crate::error::{Cause, Error, Result};
 use crate::payload::Bytecode;
 use crate::process::{Input, Output, Process, Terminal};
 use crate::route::{Escalation, Hop, Runtime, Step};
+use crate::ssh::{Prompter, SSH_FAILED};
 use crate::wire::Link;
 use crate::wire::message::{Command, Environment, Open, Operation};
 
@@ -39,6 +40,7 @@ pub trait Worker: Send + Sync {
 /// The request on whose behalf something is started.
 pub struct Caller<'a> {
     pub worker: &'a dyn Worker,
+    pub prompter: Option<&'a dyn Prompter>,
     pub bytecode: &'a Bytecode,
     pub since: Instant,
     /// `hopstack_heartbeat_timeout`, if it is set.
@@ -107,7 +109,7 @@ pub(super) async fn start(
     // From the target outwards, as far as the first node that can start a process by itself.
     let mut wrappers = Vec::new();
     let mut base = node;
-    while let (Way::Wrapped { .. } | Way::Shell, Some(parent)) = (&base.way, &base.parent) {
+    while let (Way::Wrapped { .. } | Way::Shell(_), Some(parent)) = (&base.way, &base.parent) {
         if let Way::Wrapped { step, needs_terminal } = &base.way {
             wrappers.push((step, needs_terminal, Marker::new()));
         }
@@ -142,7 +144,7 @@ pub(super) async fn start(
 
         let two_streams = outer.terminal.is_none();
         if let Err(end) = reach(&mut greeting, &first, two_streams, None, caller).await? {
-            return Err(explain(&base.label, base, end, &greeting, "the shell there ended", "").into());
+            return Err(no_shell(&base.label, base, end, &greeting).into());
         }
         for (step, needs_terminal, marker) in wrappers.iter().rev() {
             let escalation = step.hop.escalation();
@@ -306,7 +308,15 @@ fn first_line(password: &[u8]) -> &[u8] {
     password.split(|byte| matches!(byte, b'\n' | b'\r')).next().unwrap_or_default()
 }
 
-pub(super) fn explain(label: &str, base: &Node, end: End, greeting: &Greeting, what: &str, advice: &str) -> Error {
+/// The error for a command of ours that ended before it had printed its first line.
+pub(super) fn no_shell(label: &str, base: &Node, end: End, greeting: &Greeting) -> Error {
+    let is_login = matches!(base.way, Way::Ssh(_)) && matches!(end, End::Exit { code, .. } if code != SSH_FAILED);
+    let error =
+        explain(label, base, end, greeting, "cannot start a shell", " hopstack needs a login that runs /bin/sh");
+    if is_login { error.because(Cause::NoShell) } else { error }
+}
+
+fn explain(label: &str, base: &Node, end: End, greeting: &Greeting, what: &str, advice: &str) -> Error {
     let said = greeting.said();
     let (cause, text) = match end {
         End::Exit { code, .. } if said.is_empty() => (Cause::Other, format!("{what}, with status {code}.{advice}")),

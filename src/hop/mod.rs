@@ -8,11 +8,13 @@ mod launch;
 mod login;
 mod node;
 pub mod shell;
+mod time_limit;
 mod tunnel;
 
 pub use attach::enter;
 pub use bootstrap::{Interpreter, start_interpreter, start_relay};
 pub use launch::{Caller, Failure, Question, Reply, Worker, launch};
 pub use login::describe_anew;
-pub use node::{Node, Origin, Way};
+pub use node::{Lack, Node, Origin, Way};
+pub use time_limit::has_time_limit;
 pub use tunnel::NodeTunnel;

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use tracing::info;
 
 use super::login::Description;
-use crate::route::Step;
+use crate::error::Error;
+use crate::route::{Attach, Hop, Step};
 use crate::ssh::Session;
 use crate::wire::Link;
 use crate::wire::message::{Environment, Stale};
@@ -49,8 +50,16 @@ pub enum Way {
     },
     /// Through a resident agent.
     Agent(Arc<Link>),
-    /// The parent itself, where no Python was found for an agent.
-    Shell,
+    /// The parent itself, where there is no agent.
+    Shell(Lack),
+}
+
+pub enum Lack {
+    Python,
+    /// A `sudo` on the way limits the time of each command.
+    Time,
+    /// The login runs Ansible's own commands at most. Ours end in this error.
+    Shell(Error),
 }
 
 impl Node {
@@ -86,6 +95,20 @@ impl Node {
         std::iter::successors(Some(self), |node| node.parent.as_deref())
     }
 
+    /// Whether no agent may be kept here.
+    pub fn is_timed(&self) -> bool {
+        self.chain().any(|node| matches!(node.way, Way::Shell(Lack::Time)))
+    }
+
+    /// What this node enters, if it is an attach hop.
+    pub fn attach(&self) -> Option<&Attach> {
+        if let Way::Wrapped { step: Step { hop: Hop::Attach(attach), .. }, .. } = &self.way {
+            Some(attach)
+        } else {
+            None
+        }
+    }
+
     /// For how long stock Ansible would keep it once it is idle. Only an SSH connection outlasts its task there.
     pub fn persistence(&self) -> Duration {
         if let Way::Ssh(session) = &self.way { session.persistence() } else { Duration::ZERO }
@@ -115,7 +138,7 @@ impl Node {
             && match &self.way {
                 Way::Ssh(session) => !session.is_closed(),
                 Way::Agent(link) => !link.is_lost() && link.stale() <= tolerated,
-                Way::Local(_) | Way::Wrapped { .. } | Way::Shell => true,
+                Way::Local(_) | Way::Wrapped { .. } | Way::Shell(_) => true,
             }
     }
 }

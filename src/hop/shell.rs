@@ -1,6 +1,6 @@
 //! Words for `sh`.
 
-/// One word. `!` is set apart because a login shell may be csh.
+/// One word. A login shell may be csh, which expands `!` between quotes, or fish, which reads a backslash there.
 pub fn quote(word: impl AsRef<[u8]>) -> Vec<u8> {
     let word = word.as_ref();
     if !word.is_empty() && word.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_./:,@+".contains(byte)) {
@@ -9,7 +9,8 @@ pub fn quote(word: impl AsRef<[u8]>) -> Vec<u8> {
     let mut quoted = vec![b'\''];
     for &byte in word {
         match byte {
-            b'\'' | b'!' => quoted.extend([b'\'', b'\\', byte, b'\'']),
+            b'\'' => quoted.extend(br#"'"'"'"#),
+            b'\\' | b'!' => quoted.extend([b'\'', b'\\', byte, b'\'']),
             _ => quoted.push(byte),
         }
     }

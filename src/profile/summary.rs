@@ -32,6 +32,7 @@ pub fn summary(run: &Timeline, slowest: usize) -> Text {
         let (fast, modules) = call_log::fast_modules(&run.calls);
         lines.push(text!(format!("Fast path: {fast} of {modules} module calls.")));
         lines.extend(fallbacks(&run.calls));
+        lines.extend(system_logins(&run.calls));
     }
     Text::join(&lines, "\n")
 }
@@ -53,10 +54,24 @@ fn fallbacks(calls: &[Call]) -> Vec<Text> {
     for (reason, tasks) in reasons {
         lines.push(text!("Fallback: ", reason));
         for (task, hosts) in tasks {
-            let others = hosts.len().saturating_sub(MAX_HOSTS);
-            let more = if others > 0 { format!(" and {others} more") } else { String::new() };
-            lines.push(text!("  ", task, " (", Text::join(hosts.into_iter().take(MAX_HOSTS), ", "), more, ")"));
+            lines.push(text!("  ", task, " (", some_of(hosts), ")"));
         }
     }
     lines
+}
+
+fn system_logins(calls: &[Call]) -> impl Iterator<Item = Text> {
+    let mut reasons: IndexMap<_, BTreeSet<_>> = IndexMap::new();
+    for call in calls {
+        if let Some(reason) = &call.system_ssh {
+            reasons.entry(reason).or_default().insert(&call.host);
+        }
+    }
+    reasons.into_iter().map(|(reason, hosts)| text!("The system's ssh, because of ", reason, ": ", some_of(hosts)))
+}
+
+fn some_of(hosts: BTreeSet<&Text>) -> Text {
+    let others = hosts.len().saturating_sub(MAX_HOSTS);
+    let more = if others > 0 { format!(" and {others} more") } else { String::new() };
+    text!(Text::join(hosts.into_iter().take(MAX_HOSTS), ", "), more)
 }

@@ -26,6 +26,8 @@ impl Connection {
             "incus" => (Self::Container(Runtime::Incus), "community.general"),
             "docker" => (Self::Container(Runtime::Docker), "community.docker"),
             "podman" => (Self::Container(Runtime::Podman), "containers.podman"),
+            "buildah" => (Self::Container(Runtime::Buildah), "containers.podman"),
+            "chroot" => (Self::Container(Runtime::Chroot), "community.general"),
             "machinectl" => (Self::Container(Runtime::Machinectl), ""),
             _ => return None,
         };

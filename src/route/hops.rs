@@ -50,9 +50,12 @@ pub enum Runtime {
     Docker,
     Podman,
     Machinectl,
+    Chroot,
+    Buildah,
 }
 
 impl Runtime {
+    /// The kinds of the `setns` connection.
     pub const ALL: [Self; 6] = [Self::Lxc, Self::Lxd, Self::Incus, Self::Docker, Self::Podman, Self::Machinectl];
 
     pub fn name(self) -> &'static str {
@@ -63,7 +66,14 @@ impl Runtime {
             Self::Docker => "docker",
             Self::Podman => "podman",
             Self::Machinectl => "machinectl",
+            Self::Chroot => "chroot",
+            Self::Buildah => "buildah",
         }
+    }
+
+    /// Nothing runs in an image between tasks, so a playbook may unmount it or commit it at any time.
+    pub fn is_image(self) -> bool {
+        matches!(self, Self::Chroot | Self::Buildah)
     }
 }
 
@@ -98,6 +108,8 @@ pub struct Escalation {
     pub method: String,
     pub user: String,
     pub needs_terminal: bool,
+    /// The `id` of a command that runs a script as the same user, with the rules of this hop in `HOPSTACK_RULES`.
+    pub listing: Option<String>,
     /// Seconds to wait for a prompt, or for success.
     pub timeout: u32,
 }

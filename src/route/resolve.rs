@@ -184,8 +184,10 @@ impl<'a> Walk<'a> {
         // The runtimes' own plugins know no via, and `lxd` and `incus` take a refusal for an unreachable host.
         match connection {
             _ if via.is_some() || !visit.host.is_target => {}
-            Connection::Container(Runtime::Docker | Runtime::Podman) => self.refuse_as(Refused::Result),
-            Connection::Container(Runtime::Lxc) => self.refuse_as(Refused::Failed),
+            Connection::Container(Runtime::Docker | Runtime::Podman | Runtime::Buildah) => {
+                self.refuse_as(Refused::Result)
+            }
+            Connection::Container(Runtime::Lxc | Runtime::Chroot) => self.refuse_as(Refused::Failed),
             _ => {}
         }
         let mut next = match via {
@@ -199,7 +201,7 @@ impl<'a> Walk<'a> {
                 return Ok(None);
             }
         };
-        if login {
+        if login || runtime == Runtime::Chroot {
             next.then_become.get_or_insert(as_root);
         }
         Ok(Some(next))

@@ -1,9 +1,15 @@
 //! A login as the command line that Ansible would give to `ssh`. The first value of an option wins, so order matters.
 
+use std::path::Path;
+
+use sha1::{Digest, Sha1};
 use tokio::process::Command;
 
-use super::{Login, Tunnel};
+use super::{Login, PasswordMechanism, Tunnel};
 use crate::error::{Error, Result};
+
+/// It begins as Ansible's commands do, for `Match command`.
+pub const IDLE_COMMAND: &str = "/bin/sh -c 'sleep 0'";
 
 pub fn executable(login: &Login) -> &str {
     if login.ssh_executable.is_empty() { "ssh" } else { &login.ssh_executable }
@@ -20,7 +26,7 @@ pub fn command(program: &str, login: &Login) -> Command {
 }
 
 pub fn password(login: &Login) -> Option<&str> {
-    given(&login.password)
+    given(&login.password).filter(|_| login.password_mechanism != PasswordMechanism::Disable)
 }
 
 /// The text that marks a prompt which the password answers.
@@ -69,7 +75,7 @@ pub fn for_login(login: &Login, through: Option<&dyn Tunnel>) -> Result<Vec<Stri
         };
         all.extend(option(&format!("IdentityFile={}", quote(&file))));
     }
-    if password(login).is_none() {
+    if given(&login.password).is_none() {
         all.extend(keys_only("gssapi-with-mic,gssapi-keyex,hostbased,publickey"));
     }
     if let Some(user) = given(&login.remote_user) {
@@ -78,13 +84,36 @@ pub fn for_login(login: &Login, through: Option<&dyn Tunnel>) -> Result<Vec<Stri
     all.extend(option(&format!("ConnectTimeout={}", login.timeout)));
     all.extend(split(&login.ssh_common_args, "ansible_ssh_common_args")?);
     all.extend(split(&login.ssh_extra_args, "ansible_ssh_extra_args")?);
-    all.extend(option("NumberOfPasswordPrompts=1"));
+    let mention = |name| all.iter().any(|argument| argument.to_lowercase().contains(name));
+    if mention("controlpersist") && !mention("controlpath") {
+        all.extend(option(&format!("ControlPath={}", quote(&control_path(login)))));
+    }
+    if password(login).is_some() || login.password_mechanism == PasswordMechanism::SshAskpass {
+        all.extend(option("NumberOfPasswordPrompts=1"));
+    }
     if let Some(tunnel) = through {
         // An earlier ProxyCommand overrides every other way to name a proxy, except for `-J`.
         take(&mut all, 'J');
         all.splice(..0, option(&format!("ProxyCommand={}", tunnel.proxy_command())));
     }
     Ok(all)
+}
+
+/// Where Ansible keeps the master of this login.
+fn control_path(login: &Login) -> String {
+    if let Some(template) = given(&login.control_path) {
+        let parts = template.split("%%").map(|part| part.replace("%(directory)s", &login.control_path_dir));
+        return parts.collect::<Vec<_>>().join("%");
+    }
+    let (port, user) = (login.port.map(|port| port.to_string()), login.remote_user.as_deref());
+    let name = [&login.host, port.as_deref().unwrap_or("None"), user.unwrap_or("None")].join("-");
+    let digest: String = Sha1::digest(name)[..5].iter().map(|byte| format!("{byte:02x}")).collect();
+    format!("{}/{digest}", login.control_path_dir)
+}
+
+/// A path in which `ssh` finds no token.
+pub fn literal(path: &Path) -> String {
+    path.to_string_lossy().replace('%', "%%")
 }
 
 fn quote(value: &str) -> String {

@@ -1,7 +1,7 @@
 //! User authentication on russh.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use russh::client::{AuthResult, Handle, KeyboardInteractiveAuthResponse as Reply};
 use russh::keys::agent::AgentIdentity;
@@ -12,11 +12,12 @@ use tokio::net::UnixStream;
 
 use super::algorithms::RSA_HASHES;
 use super::config::Config;
+use super::dialer::Dial;
 use super::handler::{Handler, State};
 use super::identities::{Files, Identity, Signer};
 use super::text::{CHECK_CREDENTIALS, one_line};
-use super::{Login, arguments};
-use crate::error::{Cause, Error, Result};
+use super::{Failure, Login, Transport, arguments};
+use crate::error::{Cause, Error};
 
 /// A server names its signature algorithms together with its last key exchange packet, or never.
 const EXTENSION_WAIT: Duration = Duration::from_millis(100);
@@ -36,47 +37,57 @@ struct Attempt<'a> {
     notes: Vec<String>,
     /// How many more partial successes may start the search again.
     steps: usize,
+    /// The server has had a password that may be wrong, or a person may have been asked. `ssh` would do that again.
+    is_spent: bool,
 }
 
 pub async fn authenticate(
     handle: &mut Handle<Handler>,
     state: &State,
-    login: &Login,
-    config: &Config,
+    dial: &Dial<'_>,
     files: &Files,
-) -> Result<()> {
+) -> Result<(), Failure> {
+    let Dial { login, config, .. } = *dial;
     let mut methods = methods(config);
-    let mut attempt = Attempt { handle, config, login, agent: None, password: None, notes: Vec::new(), steps: ROUNDS };
+    // A jump host's questions are left to `ssh`, which may get answers. A server whose key has changed may ask none.
+    methods.retain(|&method| method == MethodKind::PublicKey || !dial.is_jump && state.is_trusted());
+    let (agent, password, notes) = Default::default();
+    let mut attempt = Attempt { handle, config, login, agent, password, notes, steps: ROUNDS, is_spent: false };
     match arguments::password(login) {
         Some(_) if !state.is_trusted() => attempt.notes.push("no password is sent, as the host key changed".into()),
         password => attempt.password = password,
     }
     let mut identities = Vec::new();
     if methods.contains(&MethodKind::PublicKey) {
-        let held = attempt.ask_agent().await.unwrap_or_default();
+        let held = match attempt.ask_agent().await {
+            None if attempt.agent.is_some() && login.transport == Transport::Auto => {
+                return Err(Failure::Needs("an ssh-agent whose reply russh cannot read".into()));
+            }
+            held => held.unwrap_or_default(),
+        };
         let (found, unused) = files.with_agent(held, config.is_on("identitiesonly"));
         attempt.notes.extend(unused);
         identities = found;
     }
-    // A `none` request only asks for the server's methods. It costs a round trip, so a key goes without
-    // it, and it comes last for the servers that want no credentials.
-    let key_first = methods.first() == Some(&MethodKind::PublicKey) && !identities.is_empty();
-    methods.insert(if key_first { methods.len() } else { 0 }, MethodKind::None);
+    // This asks for the server's methods. It gets nothing by any other.
+    methods.insert(0, MethodKind::None);
     let (mut untried, mut keys) = (methods.clone(), identities.iter());
-    let mut offered: Option<Vec<MethodKind>> = None;
+    let mut offered = vec![MethodKind::None];
+    let (began, mut lost) = (Instant::now(), None);
     loop {
-        let is_offered = |method| method == MethodKind::None || offered.as_ref().is_none_or(|o| o.contains(&method));
+        let is_offered = |method| offered.contains(&method);
         let Some(method) = untried.iter().copied().find(|&method| is_offered(method)) else { break };
         let identity = if method == MethodKind::PublicKey { keys.next() } else { None };
         if identity.is_none() {
             untried.retain(|&other| other != method);
         }
+        let (was_spent, had_password) = (attempt.is_spent, attempt.password.is_some());
         let answer = match (method, identity, attempt.password) {
             (_, Some(identity), _) => attempt.key(identity.clone()).await,
             (MethodKind::None, ..) => attempt.handle.authenticate_none(config.user()).await.ok(),
-            (MethodKind::KeyboardInteractive, _, Some(_)) => attempt.interact().await,
+            (MethodKind::KeyboardInteractive, ..) => attempt.interact().await,
             (MethodKind::Password, _, Some(password)) => {
-                attempt.password = None;
+                (attempt.password, attempt.is_spent) = (None, true);
                 attempt.handle.authenticate_password(config.user(), password).await.ok()
             }
             _ => None,
@@ -84,7 +95,11 @@ pub async fn authenticate(
         match answer {
             Some(AuthResult::Success) => return Ok(()),
             Some(AuthResult::Failure { remaining_methods, partial_success }) if !remaining_methods.is_empty() => {
-                offered = Some(remaining_methods.to_vec());
+                offered = remaining_methods.to_vec();
+                if partial_success && method != MethodKind::PublicKey {
+                    // A password that was right may be sent again. A step that took none was approved by someone.
+                    attempt.is_spent = was_spent || attempt.password.is_some() || !had_password;
+                }
                 if partial_success && let Some(fewer) = attempt.steps.checked_sub(1) {
                     // What the server did not want for the last step, it may want for this one.
                     (attempt.steps, untried, keys) = (fewer, methods.clone(), identities.iter());
@@ -92,23 +107,29 @@ pub async fn authenticate(
                 }
             }
             _ if attempt.handle.is_closed() => {
-                let cause = state.cause();
-                let all_were_refused = method == MethodKind::None && offered.is_some();
-                if !all_were_refused && !state.was_dismissed() {
-                    let error = Error::unreachable(format!("{cause} during authentication"));
-                    return Err(error.because(Cause::Lost).with_advice(CHECK_CREDENTIALS));
+                match state.was_dismissed() {
+                    true => attempt.notes.push(state.cause()),
+                    false => lost = Some(Error::unreachable(format!("{} during authentication", state.cause()))),
                 }
-                attempt.notes.push(cause);
                 break;
             }
             _ => {}
         }
     }
-    let offered: Vec<_> = offered.iter().flatten().map(String::from).collect();
+    let offered: Vec<_> = offered.iter().filter(|&&method| method != MethodKind::None).map(String::from).collect();
     let notes: String = attempt.notes.iter().map(|note| format!("; {note}")).collect();
     let (user, host, offered) = (config.user(), config.host(), offered.join(","));
-    let error = Error::refused(format!("{user}@{host}: Permission denied ({offered}){notes}"));
-    Err(error.because(Cause::Credentials).with_advice(CHECK_CREDENTIALS))
+    let denied = Error::refused(format!("{user}@{host}: Permission denied ({offered}){notes}"));
+    // A server that hangs up only after a long wait would have `ssh` wait as long.
+    let is_final = attempt.is_spent || lost.is_some() && began.elapsed() > config.timeout;
+    let error = lost.map_or(denied.because(Cause::Credentials), |lost| lost.because(Cause::Lost));
+    let failure = if is_final { Failure::Error } else { Failure::Doubt };
+    Err(failure(error.with_advice(CHECK_CREDENTIALS)))
+}
+
+/// Whether the options allow a method in which the server asks the user.
+pub fn may_prompt(config: &Config) -> bool {
+    methods(config).iter().any(|&method| method != MethodKind::PublicKey)
 }
 
 /// The methods that the options allow, in their order.
@@ -170,7 +191,9 @@ impl Attempt<'_> {
                     Some(certificate) => handle.authenticate_certificate_with(user, certificate, hash, signer).await,
                     None => handle.authenticate_publickey_with(user, key.into(), hash, signer).await,
                 };
-                if let Err(AgentAuthError::Key(_)) = answer {
+                if let Err(AgentAuthError::Key(error)) = &answer {
+                    // That is how an agent reports that its user has said no.
+                    self.is_spent |= matches!(error, russh::keys::Error::AgentFailure);
                     self.notes.push(format!("the agent refused to sign with {print}"));
                 }
                 answer.ok()
@@ -189,8 +212,10 @@ impl Attempt<'_> {
                 Reply::InfoRequest { prompts, .. } => prompts,
             };
             let mut answers = Vec::new();
+            self.is_spent = true;
             for question in prompts {
-                let password = self.password.take_if(|_| question.prompt.contains(arguments::prompt(self.login)));
+                let shown = format!("({}@{}) {}", self.config.user(), self.config.host(), question.prompt);
+                let password = self.password.take_if(|_| shown.contains(arguments::prompt(self.login)));
                 if password.is_none() && self.notes.len() < ROUNDS {
                     let shown = question.prompt.replace(arguments::password(self.login).unwrap_or("\0"), "");
                     self.notes.push(format!("no answer to the prompt {:?} (sshpass_prompt)", one_line(&shown)));
@@ -214,7 +239,7 @@ impl russh::Signer for HeldKey<'_> {
         _shown: &AgentIdentity,
         hash: Option<HashAlg>,
         data: Vec<u8>,
-    ) -> std::result::Result<Vec<u8>, AgentAuthError> {
+    ) -> Result<Vec<u8>, AgentAuthError> {
         Ok(self.0.sign_request(&self.1, hash, data).await?)
     }
 }

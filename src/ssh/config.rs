@@ -1,11 +1,14 @@
 //! The options of one host, as `ssh -G` prints them.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use nix::unistd::{Uid, User};
 use sha1::{Digest, Sha1};
 
+use super::dialer::Dial;
 use super::pacing::Door;
 use super::text::{Tail, os_error};
 use super::{Dialer, Login, arguments};
@@ -18,20 +21,55 @@ const RESOLVE_LIMIT: Duration = Duration::from_secs(120);
 const OUTPUT_LIMIT: usize = 1 << 20;
 const NO_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
+/// What `ssh` would be run for, which `Match sessiontype` can tell.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Command,
+    Forwarding,
+}
+
+/// The options that each `ssh` has with no settings at all.
+#[derive(Default)]
+pub struct Defaults(tokio::sync::Mutex<HashMap<String, Arc<Config>>>);
+
+impl Defaults {
+    pub async fn of(&self, dial: &Dial<'_>) -> Option<Arc<Config>> {
+        let (mut known, ssh) = (self.0.lock().await, dial.config.program());
+        if !known.contains_key(ssh) {
+            let arguments = ["-F", "/dev/null"].map(String::from);
+            let config = Config::resolve(dial.dialer, ssh, dial.login, &arguments, "host", Purpose::Command).await;
+            known.insert(ssh.into(), config.ok()?.into());
+        }
+        known.get(ssh).cloned()
+    }
+}
+
 pub struct Config {
+    /// The `ssh` that printed it.
+    program: String,
     /// One `name value` a line. A thousand dials may wait with one of these each, and text is the smallest form.
     text: String,
     /// The name as it was given to `ssh`.
     alias: String,
-    /// The limit for each step of a dial.
+    /// `ConnectTimeout`.
     pub timeout: Duration,
 }
 
 impl Config {
-    pub async fn resolve(dialer: &Dialer, ssh: &str, login: &Login, arguments: &[String], host: &str) -> Result<Self> {
+    pub async fn resolve(
+        dialer: &Dialer,
+        ssh: &str,
+        login: &Login,
+        arguments: &[String],
+        host: &str,
+        purpose: Purpose,
+    ) -> Result<Self> {
         let _turn = dialer.pacer.turn(Door::Resolver).await;
         let mut command = arguments::command(ssh, login);
-        command.arg("-G").args(arguments).args(["-T", "--", host]);
+        command.arg("-G").args(arguments).args(match purpose {
+            Purpose::Command => ["-T", "--", host, arguments::IDLE_COMMAND],
+            Purpose::Forwarding => ["-T", "-N", "--", host],
+        });
         let mut process = local::spawn(command, None).map_err(|error| {
             Error::failed(format!("cannot run {ssh}: {}", os_error(&error))).with_advice("check ansible_ssh_executable")
         })?;
@@ -48,7 +86,7 @@ impl Config {
         };
         let finished = tokio::time::timeout(RESOLVE_LIMIT, reading).await;
         let succeeded = finished.map_err(|_| Error::unreachable("ssh -G did not finish; check Match exec"))?;
-        let config = Self::new(String::from_utf8_lossy(&text).into(), host, login);
+        let config = Self::new(ssh, String::from_utf8_lossy(&text).into(), host, login);
         if succeeded && config.get("hostname").is_some() {
             return Ok(config);
         }
@@ -61,11 +99,11 @@ impl Config {
 
     /// What the login alone tells, for a wrapper whose arguments `ssh` does not understand.
     pub fn guess(login: &Login) -> Self {
-        Self::new(format!("port {}", login.port.unwrap_or(22)), &login.host, login)
+        Self::new("ssh", format!("port {}", login.port.unwrap_or(22)), &login.host, login)
     }
 
-    fn new(text: String, alias: &str, login: &Login) -> Self {
-        let mut config = Self { text, alias: alias.into(), timeout: NO_TIMEOUT };
+    fn new(program: &str, text: String, alias: &str, login: &Login) -> Self {
+        let mut config = Self { program: program.into(), text, alias: alias.into(), timeout: NO_TIMEOUT };
         let seconds = config.number("connecttimeout").unwrap_or(login.timeout);
         if seconds > 0 {
             config.timeout = Duration::from_secs(seconds.into());
@@ -73,17 +111,26 @@ impl Config {
         config
     }
 
+    pub fn program(&self) -> &str {
+        &self.program
+    }
+
+    /// Every name with its value.
+    pub fn lines(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.text.lines().filter_map(|line| line.split_once(' '))
+    }
+
     /// Each value of an option that may be given several times. `none` is no value.
     pub fn all(&self, name: &'static str) -> impl Iterator<Item = &str> {
-        self.text.lines().filter_map(move |line| line.strip_prefix(name)?.strip_prefix(' ')).filter(|v| *v != "none")
+        self.lines().filter(move |line| line.0 == name && line.1 != "none").map(|(_, value)| value)
     }
 
     pub fn get(&self, name: &'static str) -> Option<&str> {
         self.all(name).next()
     }
 
-    pub fn is_on(&self, name: &'static str) -> bool {
-        self.get(name).is_some_and(|value| !matches!(value, "no" | "false"))
+    pub fn is_on(&self, name: &str) -> bool {
+        self.lines().any(|line| line.0 == name && !matches!(line.1, "no" | "false" | "none"))
     }
 
     pub fn number(&self, name: &'static str) -> Option<u32> {
@@ -111,20 +158,13 @@ impl Config {
     }
 
     /// For how long `ssh` would keep an idle connection.
-    pub fn persistence(&self, arguments: &[String]) -> Duration {
+    pub fn persistence(&self) -> Duration {
+        let is_kept = ["controlmaster", "controlpersist", "controlpath"].iter().all(|name| self.is_on(name));
         match self.get("controlpersist").and_then(|seconds| seconds.parse().ok()) {
-            _ if !self.is_persistent(arguments) => Duration::ZERO,
+            _ if !is_kept => Duration::ZERO,
             Some(seconds @ 1..) => Duration::from_secs(seconds),
             _ => Duration::MAX,
         }
-    }
-
-    fn is_persistent(&self, arguments: &[String]) -> bool {
-        let mention = |name| arguments.iter().any(|argument| argument.to_lowercase().contains(name));
-        let ansible_adds_a_path = mention("controlpersist") && !mention("controlpath");
-        self.is_on("controlmaster")
-            && self.is_on("controlpersist")
-            && (ansible_adds_a_path || self.is_on("controlpath"))
     }
 
     /// The socket of the agent that signs for this login.
@@ -132,7 +172,10 @@ impl Config {
         match self.get("identityagent") {
             None if self.text.lines().any(|line| line == "identityagent none") => None,
             None | Some("SSH_AUTH_SOCK") => socket("$SSH_AUTH_SOCK", login),
-            Some(value) => socket(value, login),
+            // OpenSSH 8.0 prints it as it was written.
+            Some(value) => {
+                socket(value, login).map(|path| self.path(value).ok().filter(|own| own.exists()).unwrap_or(path))
+            }
         }
     }
 

@@ -9,55 +9,51 @@ use tokio::time::timeout;
 
 use super::config::Config;
 use super::connection::{Connection, Plan};
+use super::dialer::Dial;
 use super::identities::Files;
 use super::known_hosts::KnownHosts;
 use super::pacing::{Door, Turn};
 use super::stream::Stream;
 use super::text::{CHECK_ADDRESS, forwarding_failed, os_error};
-use super::{Dialer, Failure, Login, Transport, Tunnel, algorithms, arguments, jump, support};
+use super::{Dialer, Failure, Login, Transport, algorithms, arguments, jump, support};
 use crate::error::{Cause, Error, Result};
 use crate::local;
 use crate::process::Process;
 
 const TIMED_OUT: &str = "Connection timed out";
 
-pub async fn log_in(
-    dialer: &Dialer,
-    login: &Login,
-    config: &Config,
-    through: Option<&dyn Tunnel>,
-    is_jump: bool,
-) -> std::result::Result<Arc<Connection>, Failure> {
-    if let Some(option) = support::missing(dialer, login, config, is_jump).await {
-        return Err(Failure::Needs(option.into()));
+pub async fn log_in(dial: &Dial<'_>) -> std::result::Result<Arc<Connection>, Failure> {
+    let Dial { dialer, login, config, through, .. } = *dial;
+    if let Some(what) = support::missing(dial).await {
+        return Err(Failure::Needs(what));
     }
     let mut files = Files::load(config)?;
     if let Some(key) = files.unsupported.take().filter(|_| login.transport != Transport::Russh) {
         return Err(Failure::Needs(key));
     }
-    let known = KnownHosts::load(config)?;
-    let settings = algorithms::settings(login, config, &known)?;
+    let known = KnownHosts::load(dial)?;
+    let settings = algorithms::settings(dial, &known).await?;
 
     let (host, port) = (config.host(), config.port());
     let (stream, turn) = if let Some(tunnel) = through {
         let turn = dialer.pacer.turn(Door::Tunnel(tunnel.id(), host.into(), port)).await;
         (forwarded(config, tunnel.connect(host, port)).await?, turn)
     } else if let Some(chain) = config.get("proxyjump") {
-        let jump = jump::shared(dialer, login, chain, is_jump).await?;
+        let jump = jump::shared(dial, chain).await?;
         let turn = dialer.pacer.turn(Door::Jump(chain.into(), host.into(), port)).await;
         let mut opened = forwarded(config, jump.connect(host, port)).await;
         // The login that others share may have been lost or gone silent since they last used it.
         if opened.is_err() && !jump.answers().await {
-            opened = forwarded(config, jump::shared(dialer, login, chain, is_jump).await?.connect(host, port)).await;
+            opened = forwarded(config, jump::shared(dial, chain).await?.connect(host, port)).await;
         }
         (opened?, turn)
     } else if let Some(template) = config.get("proxycommand") {
-        let turn = dialer.pacer.turn(Door::Proxy(template.into())).await;
+        let turn = dialer.pacer.turn(Door::Jump(template.into(), host.into(), port)).await;
         (proxy(login, config, template)?, turn)
     } else {
         direct(dialer, config).await?
     };
-    let plan = Plan { login, config, files, known, settings, is_jump };
+    let plan = Plan { dial, files, known, settings };
     // Boxed here, so that a dial which waits for its turn does not yet pay for the handshake's state.
     Box::pin(Connection::establish(plan, stream, turn)).await
 }

@@ -2,37 +2,35 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use russh::client::Handle;
 use russh::{ChannelOpenFailure, Disconnect};
 use tokio::sync::{oneshot, watch};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
-use super::config::Config;
+use super::dialer::Dial;
 use super::handler::{Handler, State};
 use super::identities::Files;
 use super::known_hosts::KnownHosts;
 use super::pacing::Turn;
 use super::stream::Stream;
 use super::text::{CHECK_ADDRESS, forwarding_failed};
-use super::{Failure, Login, auth, channel, lock};
+use super::{Failure, auth, channel, lock};
 use crate::error::{Cause, Error, Kind, Result};
 use crate::process::{Process, Terminal};
 
-/// Authentication gets this many times `ConnectTimeout`: PAM, DNS and an agent that asks its user are all slow.
-const AUTH_TIMEOUTS: u32 = 3;
+/// A connection that is closed this soon, with nothing said, has cost no wait to speak of.
+const AT_ONCE: Duration = Duration::from_secs(1);
 /// How long the server has for the messages that only tidy up.
 const COURTESY: Duration = Duration::from_secs(1);
 
 /// All that is decided before the first byte is sent.
 pub struct Plan<'a> {
-    pub login: &'a Login,
-    pub config: &'a Config,
+    pub dial: &'a Dial<'a>,
     pub files: Files,
     pub known: KnownHosts,
     pub settings: russh::client::Config,
-    pub is_jump: bool,
 }
 
 pub struct Connection {
@@ -40,11 +38,16 @@ pub struct Connection {
     state: Arc<State>,
     environment: Vec<(String, String)>,
     forwards_agent: bool,
+    wants_compression: bool,
     timeout: Duration,
+    /// The server has answered since the login. Until then it may still be in PAM's session step.
+    has_answered: Arc<AtomicBool>,
     /// Channels that are open or being opened.
     channels: AtomicUsize,
     /// The server refused a session, and no channel has ended since.
     full: AtomicBool,
+    /// The server refused a session while it had no other.
+    spent: AtomicBool,
     /// The server left a request unanswered. Running processes go on, and nothing new starts.
     silent: AtomicBool,
     blocked: watch::Receiver<bool>,
@@ -89,43 +92,57 @@ impl Drop for Hold {
 
 impl Connection {
     pub async fn establish(plan: Plan<'_>, mut stream: Stream, turn: Turn) -> std::result::Result<Arc<Self>, Failure> {
-        let Plan { login, config, files, known, settings, is_jump } = plan;
-        let broken = |cause, text: &str, advice| {
-            let text = format!("connection to {} port {}: {text}", config.host(), config.port());
-            Error::unreachable(text).because(cause).with_advice(advice)
+        let Plan { dial, files, known, settings } = plan;
+        let (login, config, began) = (dial.login, dial.config, Instant::now());
+        let broken = |error: Error| {
+            let text = format!("connection to {} port {}: {error}", config.host(), config.port());
+            Error::unreachable(text).because(error.cause).with_advice(CHECK_ADDRESS)
         };
-        let (lifeline, blocked) = (stream.lifeline(), stream.blocked());
+        let timed_out =
+            |step| broken(Error::unreachable(format!("Connection timed out during {step}")).because(Cause::TimedOut));
+        let (lifeline, blocked, heard, is_socket) =
+            (stream.lifeline(), stream.blocked(), stream.heard(), stream.is_socket());
         let state = Arc::new(State::default());
-        let agent = config.forwarded_agent(login).filter(|_| !is_jump);
-        let handler = Handler::new(state.clone(), known, agent.clone());
-        let mut handle =
-            match timeout(config.timeout, russh::client::connect_stream(settings.into(), stream, handler)).await {
-                Ok(Err(Failure::Error(error))) if error.kind == Kind::Unreachable => {
-                    Err(broken(error.cause, &error.to_string(), CHECK_ADDRESS))?
-                }
-                Ok(handshake) => handshake?,
-                Err(_) => {
-                    Err(broken(Cause::TimedOut, "Connection timed out during banner or key exchange", CHECK_ADDRESS))?
-                }
-            };
+        let agent = config.forwarded_agent(login).filter(|_| !dial.is_jump);
+        let handler = Handler::new(dial, state.clone(), known, agent.clone());
+
+        let silence = async {
+            sleep(config.timeout).await;
+            let has_spoken = *heard.borrow();
+            sleep(if has_spoken { dial.patience() - config.timeout } else { Duration::ZERO }).await;
+            if has_spoken { "key exchange" } else { "banner exchange" }
+        };
+        let handshake = tokio::select! {
+            handshake = russh::client::connect_stream(settings.into(), stream, handler) => handshake,
+            step = silence => Err(timed_out(step))?,
+        };
+        let mut handle = handshake.map_err(|failure| match failure {
+            Failure::Error(error) | Failure::Doubt(error) if error.kind == Kind::Unreachable => {
+                // A server that hangs up on russh may like `ssh` better. One that is dead must not be waited for twice.
+                let soon = if *heard.borrow() { config.timeout } else { AT_ONCE * u32::from(is_socket) };
+                if began.elapsed() < soon { Failure::Doubt(broken(error)) } else { broken(error).into() }
+            }
+            failure => failure,
+        })?;
         if let Some(binding) = handle.agent_session_binding().filter(|_| agent.is_some()) {
             let _ = state.binding.set(binding.clone());
         }
-        timeout(config.timeout * AUTH_TIMEOUTS, auth::authenticate(&mut handle, &state, login, config, &files))
-            .await
-            .map_err(|_| {
-                broken(Cause::TimedOut, "Connection timed out during authentication", "check ansible_ssh_timeout")
-            })??;
+        let authenticated = timeout(dial.patience(), auth::authenticate(&mut handle, &state, dial, &files)).await;
+        authenticated.map_err(|_| timed_out("authentication").with_advice("check ServerAliveInterval"))??;
 
         let handle = Arc::new(handle);
         let (alive, dropped) = oneshot::channel();
-        tokio::spawn(attend(handle.clone(), turn, dropped, lifeline));
+        let has_answered = Arc::new(AtomicBool::new(false));
+        tokio::spawn(attend(handle.clone(), turn, has_answered.clone(), dropped, lifeline));
         Ok(Arc::new(Self {
             environment: config.environment(),
             forwards_agent: agent.is_some() && state.is_trusted(),
+            wants_compression: config.is_on("compression"),
             timeout: config.timeout,
+            has_answered,
             channels: AtomicUsize::new(0),
             full: AtomicBool::new(false),
+            spent: AtomicBool::new(false),
             silent: AtomicBool::new(false),
             _alive: alive,
             blocked,
@@ -136,6 +153,19 @@ impl Connection {
 
     pub fn is_closed(&self) -> bool {
         self.handle.is_closed() || self.silent.load(Relaxed)
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.spent.load(Relaxed)
+    }
+
+    pub fn wants_compression(&self) -> bool {
+        self.wants_compression
+    }
+
+    /// `limit`, for a server that is past its login.
+    fn patience(&self, limit: Duration) -> Duration {
+        if self.has_answered.load(Relaxed) { limit } else { Duration::MAX }
     }
 
     /// A connection that does not answer counts as closed from then on.
@@ -161,10 +191,12 @@ impl Connection {
             return Ok(None);
         }
         let hold = Hold::new(self);
-        let opened = match timeout(self.timeout + 2 * channel::PATIENCE, self.handle.channel_open_session()).await {
+        let limit = self.patience(self.timeout + 2 * channel::PATIENCE);
+        let opened = match timeout(limit, self.handle.channel_open_session()).await {
             Ok(Ok(opened)) => opened,
             Ok(Err(russh::Error::ChannelOpenFailure(_))) => {
                 self.full.store(!hold.is_alone(), Relaxed);
+                self.spent.store(hold.is_alone(), Relaxed);
                 return Ok(None);
             }
             failed => {
@@ -203,13 +235,25 @@ impl Connection {
 async fn attend(
     handle: Arc<Handle<Handler>>,
     turn: Turn,
+    has_answered: Arc<AtomicBool>,
     dropped: oneshot::Receiver<()>,
     mut lifeline: oneshot::Sender<()>,
 ) {
     // sshd counts a login towards MaxStartups until just after it reports success. Its next answer comes later.
-    let _ = timeout(COURTESY, handle.send_ping()).await;
-    drop(turn);
-    let _ = dropped.await;
+    let first_answer = async {
+        let mut ping = std::pin::pin!(handle.send_ping());
+        let is_slow = timeout(COURTESY, &mut ping).await.is_err();
+        drop(turn);
+        if is_slow {
+            let _ = ping.await;
+        }
+        has_answered.store(true, Relaxed);
+        std::future::pending().await
+    };
+    tokio::select! {
+        _ = dropped => {}
+        () = first_answer => {}
+    }
     let goodbye = async {
         let _ = handle.disconnect(Disconnect::ByApplication, "disconnected by user", "").await;
         lifeline.closed().await;

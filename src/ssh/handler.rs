@@ -1,22 +1,22 @@
 //! What a server may ask of us, and what russh reports about a connection.
 
-use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use russh::client::{ChannelOpenHandle, DisconnectReason, Msg, Session};
-use russh::keys::PublicKeyOrCertificate;
 use russh::keys::agent::AgentSessionBinding;
 use russh::keys::agent::client::AgentClient;
-use russh::{Channel, ChannelId, ChannelOpenFailure};
+use russh::keys::{PublicKey, PublicKeyOrCertificate};
+use russh::{Channel, ChannelId, ChannelOpenFailure, Names};
 use tokio::sync::Semaphore;
 
-use super::known_hosts::KnownHosts;
-use super::text::{one_line, os_error};
-use super::{Failure, lock};
+use super::dialer::{Dial, Lessons};
+use super::known_hosts::{KnownHosts, Trust};
+use super::rotation::Rotation;
+use super::text::{CLOSED, one_line};
+use super::{Failure, Login, Transport, algorithms, lock};
 use crate::error::Kind;
 
-const CLOSED: &str = "Connection closed by remote host";
 /// The most connections that one server may hold to the forwarded agent.
 const AGENT_CHANNELS: usize = 64;
 
@@ -46,26 +46,28 @@ impl State {
     }
 }
 
-pub fn describe(error: &russh::Error) -> String {
-    use russh::Error::{Disconnect, HUP, IO, InactivityTimeout, KeepaliveTimeout};
-    match error {
-        IO(error) if error.kind() != ErrorKind::UnexpectedEof => os_error(error),
-        IO(_) | Disconnect | HUP => CLOSED.into(),
-        KeepaliveTimeout | InactivityTimeout => "Timeout, server not responding (ServerAliveInterval)".into(),
-        error => one_line(&error.to_string()),
-    }
-}
-
 pub(super) struct Handler {
     state: Arc<State>,
     known: Option<KnownHosts>,
+    rotation: Option<Rotation>,
+    second_best: Vec<String>,
     agent: Option<PathBuf>,
     agent_channels: Arc<Semaphore>,
+    lessons: (Lessons, Login),
 }
 
 impl Handler {
-    pub fn new(state: Arc<State>, known: KnownHosts, agent: Option<PathBuf>) -> Self {
-        Self { state, known: Some(known), agent, agent_channels: Arc::new(Semaphore::new(AGENT_CHANNELS)) }
+    pub fn new(dial: &Dial, state: Arc<State>, known: KnownHosts, agent: Option<PathBuf>) -> Self {
+        let is_forced = dial.login.transport == Transport::Russh;
+        Self {
+            known: Some(known),
+            rotation: None,
+            second_best: if is_forced { Vec::new() } else { algorithms::second_best(dial.config) },
+            agent_channels: Arc::new(Semaphore::new(AGENT_CHANNELS)),
+            lessons: (dial.dialer.lessons.clone(), dial.login.clone()),
+            state,
+            agent,
+        }
     }
 }
 
@@ -85,7 +87,30 @@ impl russh::client::Handler for Handler {
 
     async fn check_server_key(&mut self, key: &PublicKeyOrCertificate) -> Result<bool, Failure> {
         let Some(known) = self.known.take() else { return Ok(false) };
-        Ok(self.state.trusted.set(known.verify(key)?).is_ok())
+        let trust = known.verify(key)?;
+        let is_first = self.state.trusted.set(matches!(trust, Trust::Full(_))).is_ok();
+        if let Trust::Full(rotation) = trust {
+            self.rotation = rotation;
+        }
+        Ok(is_first)
+    }
+
+    async fn kex_done(&mut self, _: Option<&[u8]>, names: &Names, _: &mut Session) -> Result<(), Failure> {
+        match self.second_best.iter().any(|name| name == names.kex.as_ref()) {
+            true => Err(Failure::Needs("a key exchange in KexAlgorithms".into())),
+            false => Ok(()),
+        }
+    }
+
+    async fn openssh_ext_host_keys_announced(
+        &mut self,
+        keys: Vec<PublicKey>,
+        session: &mut Session,
+    ) -> Result<(), Failure> {
+        if let Some(rotation) = self.rotation.take() {
+            rotation.follow(keys, session);
+        }
+        Ok(())
     }
 
     async fn channel_open_failure(
@@ -106,6 +131,10 @@ impl russh::client::Handler for Handler {
                 (format!("Received disconnect: {}", one_line(&info.message)), true)
             }
             DisconnectReason::Error(Failure::Error(error)) => (error.to_string(), error.kind == Kind::Refused),
+            DisconnectReason::Error(Failure::Doubt(error)) => {
+                self.lessons.0.learn(&self.lessons.1, &error);
+                (error.to_string(), false)
+            }
             DisconnectReason::Error(Failure::Needs(what)) => (format!("russh cannot rekey with {what}"), false),
         });
         Ok(())

@@ -5,9 +5,10 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Instant;
 
-use super::config::Config;
+use super::config::{Config, Purpose};
 use super::connection::Connection;
-use super::{Dialer, Failure, Login, arguments, connect, lock};
+use super::dialer::Dial;
+use super::{Dialer, Failure, Login, Transport, arguments, connect, lock};
 use crate::error::{Error, Result};
 
 const MOST_JUMPS: usize = 16;
@@ -20,6 +21,7 @@ type Shared = Arc<tokio::sync::Mutex<Slot>>;
 struct Slot {
     connection: Weak<Connection>,
     /// Those who were waiting when a dial failed share that failure, and do not each wait for a timeout.
+    /// One that leaves the login to `ssh` holds for later dials too.
     failure: Option<(Instant, Failure)>,
 }
 
@@ -27,32 +29,30 @@ struct Slot {
 #[derive(Default)]
 pub struct Jumps(Mutex<HashMap<(String, Login), Shared>>);
 
-/// The login to the last host of `chain`, which is a value of `ProxyJump`. `checked` says that it leads to no loop.
-pub fn shared<'a>(
-    dialer: &'a Dialer,
-    target: &'a Login,
-    chain: &'a str,
-    checked: bool,
-) -> Pin<Box<dyn Future<Output = Outcome> + Send + 'a>> {
+/// The login to the last host of `chain`, which is a value of `ProxyJump`.
+pub fn shared<'a>(behind: &'a Dial<'a>, chain: &'a str) -> Pin<Box<dyn Future<Output = Outcome> + Send + 'a>> {
     Box::pin(async move {
-        let login = inherited(target)?;
+        let (dialer, login) = (behind.dialer, inherited(behind.login)?);
         let key = (chain.into(), Login { timeout: 0, keepalive: 0, ..login.clone() });
         let slot = lock(&dialer.jumps.0).entry(key).or_default().clone();
         let asked = Instant::now();
         let mut slot = slot.lock().await;
         match (slot.connection.upgrade(), &slot.failure) {
             (Some(connection), _) if !connection.is_closed() => return Ok(connection),
+            (_, Some((_, failure @ Failure::Doubt(_)))) if login.transport == Transport::Auto => {
+                return Err(failure.clone());
+            }
             (_, Some((when, failure))) if *when > asked => return Err(failure.clone()),
             _ => {}
         }
         let name = chain.rsplit(',').next().unwrap_or(chain);
-        let outcome = dial(dialer, &login, chain, checked).await.map_err(|failure| match failure {
+        let outcome = dial(behind, &login, chain).await.map_err(|failure| match failure {
             Failure::Needs(what) => Failure::Needs(format!("{what} for the jump host {name}")),
-            Failure::Error(error) => {
+            failure => failure.map(|error| {
                 // Ansible's variables do not reach a jump host, so advice that names them would mislead.
                 let error = if error.advice.is_some() { error.with_advice(CHECK_JUMP) } else { error };
-                error.at(format!("jump host {name}")).into()
-            }
+                error.at(format!("jump host {name}"))
+            }),
         });
         match &outcome {
             Ok(connection) => slot.connection = Arc::downgrade(connection),
@@ -76,9 +76,10 @@ fn inherited(target: &Login) -> Result<Login> {
     })
 }
 
-async fn dial(dialer: &Dialer, login: &Login, chain: &str, checked: bool) -> Outcome {
+async fn dial(behind: &Dial<'_>, login: &Login, chain: &str) -> Outcome {
+    let dialer = behind.dialer;
     let config = resolve(dialer, login, chain).await?;
-    if !checked {
+    if !behind.is_jump {
         // A loop must be found before its slots are locked, or it would wait for itself.
         let mut path = vec![chain.to_owned()];
         let mut next = config.get("proxyjump").map(str::to_owned);
@@ -91,7 +92,7 @@ async fn dial(dialer: &Dialer, login: &Login, chain: &str, checked: bool) -> Out
             path.push(chain);
         }
     }
-    connect::log_in(dialer, login, &config, None, true).await
+    connect::log_in(&Dial { login, config: &config, through: None, is_jump: true, ..*behind }).await
 }
 
 /// The options of the last host of `chain`. Each host is `[ssh://][user@]host[:port]`.
@@ -106,5 +107,6 @@ async fn resolve(dialer: &Dialer, login: &Login, chain: &str) -> Result<Config> 
             arguments.extend([flag.into(), value.into()]);
         }
     }
-    Config::resolve(dialer, arguments::executable(login), login, &arguments, host.trim_matches(['[', ']'])).await
+    let (ssh, host) = (arguments::executable(login), host.trim_matches(['[', ']']));
+    Config::resolve(dialer, ssh, login, &arguments, host, Purpose::Forwarding).await
 }

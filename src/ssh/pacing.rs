@@ -16,7 +16,7 @@ const STARTUPS: usize = 8;
 pub enum Door {
     Address(SocketAddr),
     Tunnel(u64, String, u16),
-    /// A host and port behind a `ProxyJump` chain that is already logged in.
+    /// A host and port behind a `ProxyCommand`, or behind a `ProxyJump` chain that is already logged in.
     Jump(String, String, u16),
     /// A `ProxyCommand` before its tokens are replaced, or a jump host of the system's `ssh`.
     /// Each dial through either is a login of its own on the same bastion.
@@ -28,21 +28,34 @@ pub enum Door {
 /// Held until the server has counted the login as complete.
 pub type Turn = Option<OwnedSemaphorePermit>;
 
+/// A place among the dials that are under way at one door, which need not wait for a turn.
+pub struct Crowd(Arc<Semaphore>);
+
+impl Crowd {
+    pub fn is_large(&self) -> bool {
+        Arc::strong_count(&self.0) > STARTUPS
+    }
+
+    pub async fn turn(&self) -> Turn {
+        self.0.clone().acquire_owned().await.ok()
+    }
+}
+
 #[derive(Default)]
 pub struct Pacer(Mutex<HashMap<Door, Weak<Semaphore>>>);
 
 impl Pacer {
     pub async fn turn(&self, door: Door) -> Turn {
-        self.queue(door).acquire_owned().await.ok()
+        self.crowd(door).turn().await
     }
 
-    fn queue(&self, door: Door) -> Arc<Semaphore> {
+    pub fn crowd(&self, door: Door) -> Crowd {
         let mut queues = lock(&self.0);
-        queues.get(&door).and_then(Weak::upgrade).unwrap_or_else(|| {
+        Crowd(queues.get(&door).and_then(Weak::upgrade).unwrap_or_else(|| {
             let queue = Arc::new(Semaphore::new(STARTUPS));
             queues.retain(|_, queue| queue.strong_count() > 0);
             queues.insert(door, Arc::downgrade(&queue));
             queue
-        })
+        }))
     }
 }

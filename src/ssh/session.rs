@@ -25,6 +25,10 @@ impl Link {
         }
     }
 
+    fn is_spent(&self) -> bool {
+        matches!(self, Self::Russh(connection) if connection.is_spent())
+    }
+
     fn is_closed(&self) -> bool {
         match self {
             Self::Russh(connection) => connection.is_closed(),
@@ -69,6 +73,8 @@ impl Session {
         if let Some(process) = self.first.spawn(command, terminal).await? {
             return Ok(process);
         }
+        // An appliance may take one command on each connection.
+        lock(&self.further).retain(|link| !link.is_closed() && !link.is_spent());
         let mut tried = 0;
         loop {
             let next = lock(&self.further).get(tried).cloned();
@@ -83,7 +89,7 @@ impl Session {
             if lock(&self.further).len() > tried {
                 continue;
             }
-            let (link, _) = self.dialer.link(&self.login, self.through.as_deref()).await?;
+            let (link, _) = self.dialer.link(&self.login, self.through.as_deref(), None).await?;
             let refused = || Error::refused("the server refuses to open a session; check MaxSessions in sshd_config");
             let process = link.spawn(command, terminal).await?.ok_or_else(refused)?;
             lock(&self.further).push(link);
@@ -122,11 +128,17 @@ impl Session {
         self.habits.silence
     }
 
-    /// `russh`, or `ssh` with the reason why it was chosen.
+    /// Whether the options ask for compression, which russh leaves to what is sent through it.
+    pub fn wants_compression(&self) -> bool {
+        matches!(&self.first, Link::Russh(connection) if connection.wants_compression())
+    }
+
+    /// Why the system's `ssh` was chosen, if it was.
+    pub fn why_system(&self) -> Option<&str> {
+        if let Link::System(master) = &self.first { Some(&master.reason) } else { None }
+    }
+
     pub fn transport(&self) -> String {
-        match &self.first {
-            Link::Russh(_) => "russh".into(),
-            Link::System(master) => format!("ssh, because of {}", master.reason),
-        }
+        self.why_system().map_or("russh".into(), |reason| format!("ssh, because of {reason}"))
     }
 }

@@ -28,6 +28,7 @@ pub struct Stream {
     carrier: Carrier,
     cut: Option<oneshot::Receiver<()>>,
     blocked: watch::Sender<bool>,
+    heard: watch::Sender<bool>,
 }
 
 impl Stream {
@@ -40,12 +41,21 @@ impl Stream {
     }
 
     fn new(carrier: Carrier) -> Self {
-        Self { carrier, cut: None, blocked: watch::Sender::new(false) }
+        Self { carrier, cut: None, blocked: watch::Sender::new(false), heard: watch::Sender::new(false) }
     }
 
     /// Whether a write is waiting for the line.
     pub fn blocked(&self) -> watch::Receiver<bool> {
         self.blocked.subscribe()
+    }
+
+    /// Whether the server has sent anything.
+    pub fn heard(&self) -> watch::Receiver<bool> {
+        self.heard.subscribe()
+    }
+
+    pub fn is_socket(&self) -> bool {
+        matches!(self.carrier, Carrier::Socket { .. })
     }
 
     /// The stream fails once the result is dropped. russh has no other way to stop a task that waits for a dead peer.
@@ -82,7 +92,8 @@ impl Stream {
 
 impl AsyncRead for Stream {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        match self.get_mut().carrier(cx)? {
+        let (stream, before) = (self.get_mut(), buffer.filled().len());
+        match stream.carrier(cx)? {
             Carrier::Socket { socket, eager_reads } => {
                 ready!(Pin::new(&mut *socket).poll_read(cx, buffer))?;
                 if *eager_reads > 0 {
@@ -107,6 +118,7 @@ impl AsyncRead for Stream {
                 buffer.put_slice(&unread.split_to(unread.len().min(buffer.remaining())));
             }
         }
+        stream.heard.send_if_modified(|heard| buffer.filled().len() > before && !std::mem::replace(heard, true));
         Poll::Ready(Ok(()))
     }
 }

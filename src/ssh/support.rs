@@ -1,62 +1,100 @@
-//! The options that only the system's `ssh` can honour.
+//! What only the system's `ssh` can honour.
 
 use std::io::Read;
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
 use tokio::sync::OnceCell;
 
-use super::config::Config;
-use super::{Dialer, Login, Transport, arguments};
+use super::dialer::Dial;
+use super::{Login, Transport, arguments, auth, control};
 
 /// These can refuse a host key, so they count even when russh is forced.
-const HOST_KEY_OPTIONS: [(&str, &str); 4] = [
-    ("knownhostscommand", "KnownHostsCommand"),
-    ("revokedhostkeys", "RevokedHostKeys"),
-    ("checkhostip", "CheckHostIP"),
-    ("verifyhostkeydns", "VerifyHostKeyDNS"),
+const HOST_KEY_OPTIONS: [&str; 4] = ["KnownHostsCommand", "RevokedHostKeys", "CheckHostIP", "VerifyHostKeyDNS"];
+
+const OTHER_OPTIONS: [&str; 12] = [
+    "PKCS11Provider",
+    "HostbasedAuthentication",
+    "NoHostAuthenticationForLocalhost",
+    "LocalForward",
+    "RemoteForward",
+    "DynamicForward",
+    "Tunnel",
+    "ProxyUseFdpass",
+    "BindAddress",
+    "BindInterface",
+    "RefuseConnection",
+    "ChannelTimeout",
 ];
 
-const OTHER_OPTIONS: [(&str, &str); 12] = [
-    ("pkcs11provider", "PKCS11Provider"),
-    ("hostbasedauthentication", "HostbasedAuthentication"),
-    ("nohostauthenticationforlocalhost", "NoHostAuthenticationForLocalhost"),
-    ("localforward", "LocalForward"),
-    ("remoteforward", "RemoteForward"),
-    ("dynamicforward", "DynamicForward"),
-    ("tunnel", "Tunnel"),
-    ("proxyusefdpass", "ProxyUseFdpass"),
-    ("bindaddress", "BindAddress"),
-    ("bindinterface", "BindInterface"),
-    ("refuseconnection", "RefuseConnection"),
-    ("channeltimeout", "ChannelTimeout"),
-];
+/// The other options of OpenSSH 8.0 to 10.5: those that russh follows, and those that mean nothing to Ansible's commands.
+const UNDERSTOOD: &str = "addkeystoagent addressfamily batchmode canonicaldomains canonicalizefallbacklocal \
+    canonicalizehostname canonicalizemaxdots canonicalizepermittedcnames casignaturealgorithms certificatefile \
+    challengeresponseauthentication ciphers clearallforwardings compression connectionattempts connecttimeout \
+    controlmaster controlpath controlpersist enableescapecommandline enablesshkeysign escapechar exitonforwardfailure \
+    fingerprinthash forwardagent forwardx11 forwardx11timeout forwardx11trusted gatewayports globalknownhostsfile \
+    gssapiauthentication gssapidelegatecredentials gssapikexalgorithms gssapikeyexchange gssapirenewalforcesrekey \
+    gssapitrustdns hashknownhosts host hostbasedacceptedalgorithms hostbasedkeytypes hostkeyalgorithms hostkeyalias \
+    hostname identitiesonly identityagent identityfile ignoreunknown ipqos kbdinteractiveauthentication kexalgorithms \
+    localcommand loglevel logverbose macs numberofpasswordprompts obscurekeystroketiming passwordauthentication \
+    permitlocalcommand permitremoteopen port preferredauthentications proxycommand proxyjump pubkeyacceptedalgorithms \
+    pubkeyacceptedkeytypes pubkeyauthentication rekeylimit remotecommand requesttty requiredrsasize \
+    securitykeyprovider sendenv serveralivecountmax serveraliveinterval sessiontype setenv streamlocalbindmask \
+    streamlocalbindunlink stricthostkeychecking syslogfacility tag tcpkeepalive tunneldevice updatehostkeys user \
+    userknownhostsfile visualhostkey warnweakcrypto xauthlocation";
 
-/// The first option of `config` that needs the system's `ssh`. As in `ssh`, a jump host forwards no ports.
-pub async fn missing(dialer: &Dialer, login: &Login, config: &Config, is_jump: bool) -> Option<&'static str> {
-    let set = |(key, name): (&'static str, &'static str)| config.is_on(key).then_some(name);
-    let host_key_option = HOST_KEY_OPTIONS.into_iter().find_map(set);
+/// The first thing about this login that needs the system's `ssh`. As in `ssh`, a jump host forwards no ports.
+pub async fn missing(dial: &Dial<'_>) -> Option<String> {
+    let Dial { dialer, login, config, through, prompter, is_jump } = *dial;
+    let is_set = |name: &&str| config.is_on(&name.to_ascii_lowercase());
+    // `CheckHostIP` is on by default before OpenSSH 8.5, and does nothing unless `ssh` itself looks a name up.
+    let is_address = config.host().parse::<IpAddr>().is_ok_and(|address| address.to_string() == config.host());
+    let has_own_address = !is_address && !config.is_on("proxycommand") && !config.is_on("proxyjump");
+    let mut for_host_keys = HOST_KEY_OPTIONS.into_iter().filter(|name| *name != "CheckHostIP" || has_own_address);
+    let host_key_option = for_host_keys.find(is_set);
     if host_key_option.is_some() || login.transport == Transport::Russh {
-        return host_key_option;
+        return host_key_option.map(Into::into);
     }
-    let mut others = OTHER_OPTIONS.into_iter().filter(|(key, _)| !(is_jump && key.ends_with("forward")));
+    let mut others = OTHER_OPTIONS.into_iter().filter(|name| !(is_jump && name.ends_with("Forward")));
+    let can_ask = prompter.is_some();
+    let takes_passphrase = "Enter passphrase for key".contains(arguments::prompt(login));
+    let causes = [
+        (through.is_none() && control::open_socket(config).is_some(), "an open ControlMaster"),
+        (std::fs::read("/proc/sys/crypto/fips_enabled").is_ok_and(|mode| mode.starts_with(b"1")), "FIPS mode"),
+        (config.is_on("permitlocalcommand") && config.is_on("localcommand"), "LocalCommand"),
+        (!is_jump && config.is_on("forwardx11") && std::env::var_os("DISPLAY").is_some(), "ForwardX11"),
+        (!is_jump && config.is_on("addkeystoagent") && config.is_on("forwardagent"), "AddKeysToAgent"),
+        (arguments::password(login).is_some() && takes_passphrase, "a passphrase as the password"),
+        (can_ask && dial.proxy_command().is_some(), "a ProxyCommand that may prompt"),
+        (can_ask && !is_jump && auth::may_prompt(config), "a login that may ask for a code"),
+        (can_ask && config.get("updatehostkeys") == Some("ask"), "UpdateHostKeys"),
+    ];
+    if let Some(cause) = others.find(is_set).or(causes.into_iter().find_map(|(holds, cause)| holds.then_some(cause))) {
+        return Some(cause.into());
+    }
     let methods = config.get("preferredauthentications").unwrap_or("gssapi");
     let gssapi =
         config.is_on("gssapikeyexchange") || config.is_on("gssapiauthentication") && methods.contains("gssapi");
-    if let Some(name) = others.find_map(set) {
-        Some(name)
-    } else if config.is_on("permitlocalcommand") && config.is_on("localcommand") {
-        Some("LocalCommand")
-    } else if !is_jump && config.is_on("forwardx11") && std::env::var_os("DISPLAY").is_some() {
-        Some("ForwardX11")
-    } else if arguments::password(login).is_some() && "Enter passphrase for key".contains(arguments::prompt(login)) {
-        Some("a passphrase as the password")
-    } else if gssapi && dialer.kerberos.has_credentials().await {
-        Some("GSSAPI with a Kerberos credential cache")
-    } else {
-        None
+    if gssapi && dialer.kerberos.has_credentials().await {
+        return Some("GSSAPI with a Kerberos credential cache".into());
     }
+    unknown_option(dial).await
+}
+
+/// An option of a later or patched OpenSSH, which the user has changed.
+async fn unknown_option(dial: &Dial<'_>) -> Option<String> {
+    let known = || UNDERSTOOD.split(' ').chain(HOST_KEY_OPTIONS).chain(OTHER_OPTIONS);
+    let is_unknown = |name: &str| !known().any(|other| other.eq_ignore_ascii_case(name));
+    let is_off = |value| matches!(value, "no" | "false" | "none");
+    for (name, value) in dial.config.lines().filter(|&(name, value)| !is_off(value) && is_unknown(name)) {
+        let defaults = dial.dialer.defaults.of(dial).await;
+        if !defaults.is_some_and(|defaults| defaults.lines().any(|line| line == (name, value))) {
+            return Some(format!("the option {name}"));
+        }
+    }
+    None
 }
 
 /// Distributions turn GSSAPI on for everyone, so it counts only for a user who has credentials.
@@ -78,10 +116,10 @@ impl Kerberos {
     }
 }
 
-/// Whether `executable` is anything but a compiled program named `ssh`.
-pub fn is_wrapper(executable: &str) -> bool {
-    let path = match executable {
-        "" | "ssh" => {
+/// Whether `ssh_executable` is anything but a compiled program named `ssh`, and counts.
+pub fn is_wrapped(login: &Login) -> bool {
+    let path = match arguments::executable(login) {
+        "ssh" => {
             let search = std::env::var_os("PATH").unwrap_or_default();
             std::env::split_paths(&search).map(|directory| directory.join("ssh")).find(|path| path.is_file())
         }
@@ -91,5 +129,5 @@ pub fn is_wrapper(executable: &str) -> bool {
         let mut start = [0; 2];
         std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"#!"
     };
-    path.is_some_and(|path| !path.ends_with("ssh") || is_script(&path))
+    login.transport != Transport::Russh && path.is_some_and(|path| !path.ends_with("ssh") || is_script(&path))
 }

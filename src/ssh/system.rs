@@ -1,7 +1,8 @@
-//! A login through the system's `ssh`: one private ControlMaster, and one `ssh` for each process.
+//! A login through the system's `ssh`: one ControlMaster, and one `ssh` for each process.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -11,10 +12,10 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::{sleep, timeout};
 
 use super::askpass::Askpass;
-use super::config::Config;
+use super::dialer::Dial;
 use super::pacing::Door;
 use super::text::{CHECK_ADDRESS, CHECK_CREDENTIALS, CHECK_HOST_KEY, Tail, forwarding_failed, one_line, os_error};
-use super::{Dialer, Login, SSH_FAILED, Tunnel, arguments, connect, lock};
+use super::{Login, SSH_FAILED, arguments, connect, control, lock};
 use crate::error::{Cause, Error, Kind, Result};
 use crate::local;
 use crate::process::{Driver, Output, Process, Terminal};
@@ -32,58 +33,84 @@ pub struct Master {
     login: Login,
     arguments: Vec<String>,
     socket: PathBuf,
-    /// False behind a wrapper that drops the options for a master. Each process is then a login of its own.
-    shared: bool,
+    life: Life,
+    /// What our own master has printed.
     log: Arc<Mutex<Tail>>,
-    /// The master's exit status. It is stopped when this is dropped.
-    status: watch::Receiver<Option<i32>>,
     sessions: Arc<Semaphore>,
+    /// Each client has a directory beside this path for its password.
+    private: PathBuf,
     clients: AtomicU64,
 }
 
+enum Life {
+    /// With the master's exit status. It is stopped when this is dropped.
+    Ours(watch::Receiver<Option<i32>>),
+    /// It was open already, or has been left to `ControlPersist`.
+    Detached,
+    /// A wrapper has dropped the options for a master, or the server has hung up. Each process is a login of its own.
+    Absent,
+}
+
 impl Master {
-    pub async fn start(
-        dialer: &Dialer,
-        login: &Login,
-        config: &Config,
-        arguments: Vec<String>,
-        through: Option<&dyn Tunnel>,
-        reason: String,
-    ) -> Result<Arc<Self>> {
-        let _turn = dialer.pacer.turn(door(config, through).await).await;
-        let (report, status) = watch::channel(None);
+    pub async fn start(dial: &Dial<'_>, arguments: Vec<String>, reason: String) -> Result<Arc<Self>> {
+        let private = dial.dialer.new_path();
         let mut master = Self {
-            login: login.clone(),
-            socket: dialer.new_path(),
-            shared: true,
+            login: dial.login.clone(),
+            socket: private.clone(),
+            life: Life::Detached,
             log: Arc::default(),
             sessions: Arc::new(Semaphore::new(SESSIONS)),
             clients: AtomicU64::new(0),
+            private,
             reason,
             arguments,
-            status,
         };
+        if let Some(socket) = control::open_socket(dial.config).filter(|_| dial.through.is_none()) {
+            return Ok(Arc::new(Self { socket, ..master }));
+        }
+        let _turn = dial.dialer.pacer.turn(door(dial).await).await;
+        if dial.prompter.is_some() || control::needs_a_command(dial, &master.arguments).await {
+            let left = control::leave_master(dial, &master.arguments).await?;
+            master.socket = left.map_err(|(log, status)| failure(&master.summary(&log), status))?;
+            master.life = if master.socket.exists() { Life::Detached } else { Life::Absent };
+        } else {
+            master.life = master.start_own(dial).await?;
+        }
+        Ok(Arc::new(master))
+    }
+
+    async fn start_own(&self, dial: &Dial<'_>) -> Result<Life> {
+        let (report, status) = watch::channel(None);
         // The command is for wrappers, which expect one after the host. `-N` keeps ssh from running it.
         let options = ["ControlMaster=yes", "LogLevel=INFO"];
-        let (process, _askpass) = master.run(true, &options, &["-N"], Some(b"true"), None)?;
-        tokio::spawn(supervise(process, master.log.clone(), report));
+        let (process, _askpass) = self.run(true, &options, &["-N"], Some(b"true"), None)?;
+        tokio::spawn(supervise(process, self.log.clone(), report));
         // ssh creates its control socket once it has logged in.
         let settled = async {
-            while !master.socket.exists() && master.status.borrow().is_none() {
+            while !self.socket.exists() && status.borrow().is_none() {
                 sleep(Duration::from_millis(4)).await;
             }
         };
-        if timeout(config.timeout * (config.attempts() + 4), settled).await.is_err() {
+        if timeout(dial.patience().saturating_mul(dial.config.attempts() + 2), settled).await.is_err() {
             let error = Error::unreachable("Connection timed out while ssh logged in");
-            return Err(error.because(Cause::TimedOut).with_advice("check ansible_ssh_timeout"));
+            return Err(error.because(Cause::TimedOut).with_advice("check ServerAliveInterval"));
         }
-        let status = *master.status.borrow();
-        match status {
-            None => *lock(&master.log) = Tail::default(),
-            Some(0) => master.shared = false,
-            Some(status) => return Err(failure(&master.cause(), status)),
+        let ended = *status.borrow();
+        match ended {
+            None => *lock(&self.log) = Tail::default(),
+            Some(0) => return Ok(Life::Absent),
+            Some(status) => return Err(failure(&self.cause(), status)),
         }
-        Ok(Arc::new(master))
+        Ok(Life::Ours(status))
+    }
+
+    /// Whether it is at the user's own `ControlPath`.
+    pub fn is_the_users(&self) -> bool {
+        matches!(self.life, Life::Detached) && self.socket.parent() != self.private.parent()
+    }
+
+    fn is_shared(&self) -> bool {
+        !matches!(self.life, Life::Absent)
     }
 
     /// `options` override the user's by coming first, and `flags` by coming last.
@@ -103,9 +130,9 @@ impl Master {
         for option in options.iter().chain(&["ControlPersist=no"]) {
             command.args(["-o", option]);
         }
-        command.args(&self.arguments).arg("-S").arg(self.socket.to_string_lossy().replace('%', "%%"));
+        command.args(&self.arguments).arg("-S").arg(arguments::literal(&self.socket));
         command.args(flags).args(["--", &self.login.host]).args(remote.map(OsStr::from_bytes));
-        let directory = self.socket.with_extension(self.clients.fetch_add(1, Ordering::Relaxed).to_string());
+        let directory = self.private.with_extension(self.clients.fetch_add(1, Ordering::Relaxed).to_string());
         let started = Askpass::offer(&self.login, &mut command, &directory)
             .and_then(|askpass| Ok((local::spawn(command, terminal)?, askpass)));
         started.map_err(|error| Error::failed(format!("cannot run {ssh}: {}", os_error(&error))))
@@ -121,7 +148,7 @@ impl Master {
             return Err(self.gone());
         }
         let mut options = vec!["ControlMaster=no", "EscapeChar=none"];
-        if self.shared {
+        if self.is_shared() {
             options.extend(["ClearAllForwardings=yes", "PermitLocalCommand=no"]);
         }
         if arguments::password(&self.login).is_none() {
@@ -131,7 +158,11 @@ impl Master {
     }
 
     pub fn is_closed(&self) -> bool {
-        self.shared && (self.status.borrow().is_some() || !self.socket.exists())
+        match &self.life {
+            Life::Ours(status) => status.borrow().is_some() || !self.socket.exists(),
+            Life::Detached => UnixStream::connect(&self.socket).is_err(),
+            Life::Absent => false,
+        }
     }
 
     fn gone(&self) -> Error {
@@ -139,7 +170,11 @@ impl Master {
     }
 
     fn cause(&self) -> String {
-        let log = lock(&self.log).text().replace(arguments::password(&self.login).unwrap_or("\0"), "");
+        self.summary(&lock(&self.log))
+    }
+
+    fn summary(&self, log: &Tail) -> String {
+        let log = log.text().replace(arguments::password(&self.login).unwrap_or("\0"), "");
         let noise = |line: &&str| line.starts_with("debug") || line.starts_with("Warning: Permanently added");
         let cause = one_line(&log.lines().filter(|line| !noise(line)).collect::<Vec<_>>().join(" ").replace("@@", ""));
         if cause.is_empty() { "ssh ended".into() } else { cause }
@@ -148,7 +183,7 @@ impl Master {
     /// `None` when this master takes no more sessions.
     pub fn spawn(self: &Arc<Self>, command: &[u8], terminal: Option<&Terminal>) -> Result<Option<Process>> {
         let slot = self.sessions.clone().try_acquire_owned().ok();
-        if slot.is_none() && self.shared && !self.is_closed() {
+        if slot.is_none() && matches!(self.life, Life::Ours(_)) && !self.is_closed() {
             return Ok(None);
         }
         let flags = ["-q", if terminal.is_some() { "-tt" } else { "-T" }];
@@ -162,7 +197,7 @@ impl Master {
         // Only ssh's debug output tells that the far side has accepted, if the peer does not speak first.
         let mut log = Tail::default();
         let first = loop {
-            if !self.shared || log.text().contains("master session id") {
+            if !self.is_shared() || log.text().contains("master session id") {
                 break None;
             }
             match process.next().await {
@@ -172,7 +207,9 @@ impl Master {
                 _ => {
                     let log = self.cause();
                     let cause = log.rsplit_once("open failed: ").map_or("open failed", |(_, cause)| cause);
-                    let prohibited = cause.starts_with("administratively prohibited");
+                    // Only the master is told why, so another's may have been refused.
+                    let prohibited =
+                        cause.starts_with("administratively prohibited") || matches!(self.life, Life::Detached);
                     return Err(forwarding_failed(
                         host,
                         port,
@@ -186,7 +223,10 @@ impl Master {
     }
 
     async fn has_ended(&self) -> bool {
-        timeout(LAG, self.status.clone().wait_for(Option::is_some)).await.is_ok()
+        match &self.life {
+            Life::Ours(status) => timeout(LAG, status.clone().wait_for(Option::is_some)).await.is_ok(),
+            _ => self.is_closed(),
+        }
     }
 
     /// Keeps the master and `held` for as long as `inner` runs, and tells a lost connection from an exit status.
@@ -240,14 +280,15 @@ enum Role {
 }
 
 /// The first server that this login reaches.
-async fn door(config: &Config, through: Option<&dyn Tunnel>) -> Door {
-    let first_jump = config.list("proxyjump").next();
-    match (through, first_jump.or(config.get("proxycommand"))) {
-        (Some(tunnel), _) => Door::Tunnel(tunnel.id(), config.host().into(), config.port()),
-        (None, Some(proxy)) => Door::Proxy(proxy.into()),
-        (None, None) => match connect::addresses(config).await.as_deref() {
+async fn door(&Dial { config, through, .. }: &Dial<'_>) -> Door {
+    let (host, port) = (config.host().into(), config.port());
+    match (through, config.list("proxyjump").next(), config.get("proxycommand")) {
+        (Some(tunnel), ..) => Door::Tunnel(tunnel.id(), host, port),
+        (None, Some(jump), _) => Door::Proxy(jump.into()),
+        (None, None, Some(template)) => Door::Jump(template.into(), host, port),
+        (None, None, None) => match connect::addresses(config).await.as_deref() {
             Ok([address, ..]) => Door::Address(*address),
-            _ => Door::Proxy(config.host().into()),
+            _ => Door::Proxy(host),
         },
     }
 }

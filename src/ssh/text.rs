@@ -5,6 +5,8 @@ use crate::error::{Cause, Error};
 pub const CHECK_ADDRESS: &str = "check ansible_host and ansible_port";
 pub const CHECK_CREDENTIALS: &str = "check ansible_user, ansible_ssh_private_key_file and ansible_password";
 pub const CHECK_HOST_KEY: &str = "check ansible_host, or log in once with ssh to verify and record the key";
+pub const CLOSED: &str = "Connection closed by remote host";
+pub const NOT_RESPONDING: &str = "Timeout, server not responding (ServerAliveInterval)";
 
 /// Whether `text` fits `pattern`, in which `*` is any run of characters and `?` is any one.
 pub fn matches(pattern: &str, text: &str) -> bool {

@@ -1,4 +1,7 @@
 //! A frame is its kind (1 byte), its stream (4), the size of its body (4) and the body. Numbers are big-endian.
+//! With the high bit of its kind set, the body is a zlib stream.
+
+use std::io::Read;
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use serde::Serialize;
@@ -7,6 +10,7 @@ use serde::de::DeserializeOwned;
 use crate::error::{Error, Result};
 
 const HEADER: usize = 9;
+pub const DEFLATED: u8 = 0x80;
 /// The largest body that a target may send.
 pub const TARGET_LIMIT: usize = 1024 * 1024;
 /// The largest body that the controller sends, which bounds a module's arguments.
@@ -31,19 +35,23 @@ pub enum Kind {
     Exit,
     /// Ends the stream's process, as Ctrl-C would.
     Interrupt,
+    /// Has the agent compress what it sends if the stream is 1, and stop if it is 0.
+    Deflate,
     /// Between a worker and the broker only, as are those that follow.
     Ask,
     Answer,
     /// A line for the user.
     Notice,
+    /// A login for the worker to run, as it may ask the user. The `Answer` is its status.
+    Login,
 }
 
 impl Kind {
-    pub const ALL: [Self; 17] = {
+    pub const ALL: [Self; 19] = {
         use Kind::*;
         [
-            Open, Data, Eof, Credit, Cancel, Resize, Files, Lend, Ping, Hello, Started, Stderr, Exit, Interrupt, Ask,
-            Answer, Notice,
+            Open, Data, Eof, Credit, Cancel, Resize, Files, Lend, Ping, Hello, Started, Stderr, Exit, Interrupt,
+            Deflate, Ask, Answer, Notice, Login,
         ]
     };
 }
@@ -57,9 +65,17 @@ pub struct Frame {
 
 /// The bytes of a frame whose body is `parts`, joined.
 pub fn encode(kind: Kind, stream: u32, parts: &[&[u8]]) -> Bytes {
+    join(kind as u8, stream, parts)
+}
+
+pub fn encode_deflated(kind: Kind, stream: u32, compressed: &[u8]) -> Bytes {
+    join(kind as u8 | DEFLATED, stream, &[compressed])
+}
+
+fn join(kind: u8, stream: u32, parts: &[&[u8]]) -> Bytes {
     let size: usize = parts.iter().map(|part| part.len()).sum();
     let mut bytes = BytesMut::with_capacity(HEADER + size);
-    bytes.put_u8(kind as u8);
+    bytes.put_u8(kind);
     bytes.put_u32(stream);
     bytes.put_u32(size as u32);
     parts.iter().for_each(|part| bytes.put_slice(part));
@@ -106,8 +122,8 @@ impl Decoder {
     /// The next whole frame in the buffer. A bad header is refused at once, without waiting for its body.
     pub fn frame(&mut self) -> Result<Option<Frame>> {
         let Some(mut header) = self.buffer.get(..HEADER) else { return Ok(None) };
-        let (kind, stream, size) = (header.get_u8(), header.get_u32(), header.get_u32() as usize);
-        let Some(kind) = Kind::ALL.into_iter().find(|known| *known as u8 == kind) else {
+        let (first, stream, size) = (header.get_u8(), header.get_u32(), header.get_u32() as usize);
+        let Some(kind) = Kind::ALL.into_iter().find(|known| *known as u8 == first & !DEFLATED) else {
             let text = String::from_utf8_lossy(&self.buffer[..self.buffer.len().min(60)]);
             return Err(Error::unreachable(format!("it sent {text:?} in place of a frame")));
         };
@@ -121,6 +137,14 @@ impl Decoder {
             return Ok(None);
         }
         self.buffer.advance(HEADER);
-        Ok(Some(Frame { kind, stream, body: self.buffer.split_to(size).freeze() }))
+        let frame = Frame { kind, stream, body: self.buffer.split_to(size).freeze() };
+        if first & DEFLATED == 0 {
+            return Ok(Some(frame));
+        }
+        let mut body = Vec::new();
+        match flate2::bufread::ZlibDecoder::new(&frame.body[..]).take(self.limit as u64 + 1).read_to_end(&mut body) {
+            Ok(size) if size <= self.limit => Ok(Some(Frame { body: body.into(), ..frame })),
+            _ => Err(frame.malformed()),
+        }
     }
 }

@@ -8,12 +8,14 @@ use bytes::{Bytes, BytesMut};
 use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
 use tracing::info;
 
+use super::deflate::{Deflater, PROBE};
 use super::frame::{self, Decoder, Frame, Kind};
 use super::message::{Exit, Hello, Open, Stale};
 use super::stream::Opening;
 use crate::error::{self, Cause, Error, Result};
 use crate::lock;
 use crate::process::{CHUNK, Input, Output, Process};
+use crate::ssh::SSH_FAILED;
 
 /// What is known of an agent before its first frame.
 #[derive(Clone)]
@@ -44,6 +46,21 @@ pub struct Link {
     pub files: tokio::sync::Mutex<HashSet<Arc<str>>>,
     shared: Arc<Shared>,
     _running: oneshot::Sender<()>,
+}
+
+/// Why an agent sent no first frame.
+#[derive(Debug)]
+pub enum Unborn {
+    /// Its command ended, or printed something else.
+    Failed(Error),
+    /// The way to it broke.
+    Lost(Error),
+}
+
+impl From<Unborn> for Error {
+    fn from((Unborn::Failed(error) | Unborn::Lost(error)): Unborn) -> Self {
+        error
+    }
 }
 
 /// Output gathers here, so that it costs no more memory than its credit, however an agent frames it.
@@ -93,6 +110,9 @@ struct State {
     stale: Option<Stale>,
     loss: Option<Loss>,
     exit_status: Option<i32>,
+    is_garbled: bool,
+    /// For as long as frames are compressed.
+    deflater: Option<Deflater>,
 }
 
 struct Shared {
@@ -104,7 +124,7 @@ struct Shared {
 
 impl Link {
     /// Takes over an agent's process, and waits for its first frame.
-    pub async fn start(process: Process, peer: Peer) -> Result<Arc<Self>> {
+    pub async fn start(process: Process, peer: Peer) -> std::result::Result<Arc<Self>, Unborn> {
         let (outbox, unsent) = mpsc::channel(8);
         let state = State {
             streams: HashMap::new(),
@@ -113,6 +133,8 @@ impl Link {
             stale: None,
             loss: None,
             exit_status: None,
+            is_garbled: false,
+            deflater: None,
         };
         let shared = Arc::new(Shared { peer, outbox, state: Mutex::new(state), answered: Notify::new() });
         let (running, dropped) = oneshot::channel();
@@ -132,8 +154,13 @@ impl Link {
         match greeting.await {
             Ok(hello) => Ok(Arc::new(Self { hello, files: Default::default(), shared, _running: running })),
             Err(_) => {
-                let loss = lock(&shared.state).loss.take();
-                Err(loss.map_or_else(|| Error::unreachable(""), |loss| loss.error(error::Kind::Unreachable)))
+                let state = lock(&shared.state);
+                let error = state
+                    .loss
+                    .as_ref()
+                    .map_or_else(|| Error::unreachable(""), |loss| loss.error(error::Kind::Unreachable));
+                let has_ended = state.exit_status.is_some_and(|status| status != SSH_FAILED);
+                Err(if has_ended || state.is_garbled { Unborn::Failed(error) } else { Unborn::Lost(error) })
             }
         }
     }
@@ -190,7 +217,16 @@ impl Link {
     }
 
     pub async fn send_frame(&self, kind: Kind, stream: u32, parts: &[&[u8]]) {
-        self.send(Input::Data(frame::encode(kind, stream, parts))).await;
+        let deflated = lock(&self.shared.state).deflater.as_mut().map(|deflater| deflater.encode(kind, stream, parts));
+        self.send(Input::Data(deflated.unwrap_or_else(|| frame::encode(kind, stream, parts)))).await;
+    }
+
+    /// Has both ends compress their frames, until the link turns out to be fast.
+    pub async fn compress(&self) {
+        if self.hello.has_zlib {
+            lock(&self.shared.state).deflater = Some(Deflater::default());
+            self.send_frame(Kind::Deflate, 1, &[]).await;
+        }
     }
 
     /// Queues a request. Requests reach the agent in the order in which this returns.
@@ -299,7 +335,10 @@ impl Shared {
                 match decoder.frame().and_then(|frame| frame.map(|frame| self.dispatch(frame, greeted)).transpose()) {
                     Ok(Some(())) => {}
                     Ok(None) => break,
-                    Err(error) => return self.loss(error, Manner::Abrupt),
+                    Err(error) => {
+                        lock(&self.state).is_garbled = true;
+                        return self.loss(error, Manner::Abrupt);
+                    }
                 }
             }
             if decoder.buffer.is_empty() {
@@ -317,6 +356,13 @@ impl Shared {
             return Ok(());
         }
         match (frame.kind, state.streams.get_mut(&frame.stream)) {
+            (Kind::Ping, _) if frame.stream == PROBE && state.deflater.is_some() => {
+                let is_fast = state.deflater.as_mut().is_some_and(Deflater::answered);
+                if is_fast && self.outbox.try_send(Input::Data(frame::encode(Kind::Deflate, 0, &[]))).is_ok() {
+                    info!(hop = self.peer.label, "the link is fast, so compression ends");
+                    state.deflater = None;
+                }
+            }
             (Kind::Ping, _) if greeted.is_none() => self.answered.notify_waiters(),
             (Kind::Started, Some(entry)) if !entry.started => {
                 entry.started = true;

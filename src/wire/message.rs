@@ -118,6 +118,7 @@ pub struct Hello {
     pub is_watched: bool,
     /// A program other than Python itself has started it, such as a shim.
     pub is_wrapped: bool,
+    pub has_zlib: bool,
     /// A login there reads from a server, so a task on any machine may change it.
     pub has_remote_login: bool,
 }

@@ -30,7 +30,7 @@ async fn dial(root: &Place, host: &str, leases: &mut Leases, failure: Option<&st
         tokio::task::yield_now().await;
         match failure {
             Some(text) => Err(Failure::from(Error::unreachable(text))),
-            None => Ok(Node::new(Way::Shell, host.into(), None, None, Instant::now())),
+            None => Ok(Node::new(Way::Shell(hopstack::hop::Lack::Python), host.into(), None, None, Instant::now())),
         }
     };
     let place = root.reach(&edge(host), leases, dial).await;

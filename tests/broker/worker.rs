@@ -24,7 +24,16 @@ pub async fn broker() -> (Arc<Broker>, Agent) {
 
 pub fn call(route: &[Step], action: Action) -> Call {
     let limits = Limits { heartbeat_timeout: None, idle_timeout: 60, max_output: 1 };
-    Call { route: route.into(), origin: None, escalation: None, steps: Vec::new(), action, limits, secrets: Vec::new() }
+    Call {
+        route: route.into(),
+        origin: None,
+        escalation: None,
+        steps: Vec::new(),
+        action,
+        limits,
+        can_prompt: false,
+        secrets: Vec::new(),
+    }
 }
 
 pub fn command(text: &str) -> Action {

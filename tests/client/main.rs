@@ -101,8 +101,16 @@ fn client<T: Send + 'static>(
 fn call(client: &mut Client, input: &str, task: &mut Task) -> Result<(i32, Vec<u8>, Vec<u8>)> {
     let limits = Limits { heartbeat_timeout: None, idle_timeout: 60, max_output: 1 };
     let (route, steps) = Default::default();
-    let call =
-        Call { route, origin: None, escalation: None, steps, action: Action::Reset, limits, secrets: Vec::new() };
+    let call = Call {
+        route,
+        origin: None,
+        escalation: None,
+        steps,
+        action: Action::Reset,
+        limits,
+        can_prompt: false,
+        secrets: Vec::new(),
+    };
     let (outcome, captured) = client.call(&call, &[input.as_bytes()], task)?;
     Ok((outcome.code, captured.stdout, captured.stderr))
 }

@@ -37,6 +37,6 @@ async fn a_hop_without_python_is_a_shell_whose_user_is_known() {
         request.stdout(&format!("{} 1000\n", request.markers()[2])).await;
         request.exit(0).await;
     });
-    assert!(matches!(relay.way, Way::Shell));
+    assert!(matches!(relay.way, Way::Shell(hop::Lack::Python)));
     assert_eq!(relay.uid, Some(1000));
 }

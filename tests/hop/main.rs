@@ -41,7 +41,16 @@ async fn behind(steps: &[Step]) -> (Agent, Arc<Node>) {
 
 async fn call<T>(password: &'static str, work: impl AsyncFnOnce(&Caller<'_>) -> T) -> T {
     let (worker, bytecode, awaited) = (&Plugin(password), &agent::bytecode(), &Mutex::default());
-    soon(work(&Caller { worker, bytecode, since: Instant::now(), heartbeat: None, patience: DEADLINE, awaited })).await
+    soon(work(&Caller {
+        worker,
+        prompter: None,
+        bytecode,
+        since: Instant::now(),
+        heartbeat: None,
+        patience: DEADLINE,
+        awaited,
+    }))
+    .await
 }
 
 fn launch(node: &Arc<Node>, password: &'static str) -> JoinHandle<Result<Process, Failure>> {

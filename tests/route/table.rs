@@ -53,7 +53,14 @@ impl Inventory for Table {
 
     fn escalation(&self, hosts: &[Host], method: Option<&str>, user: &str) -> Result<Escalation> {
         let method = method.map(String::from).or(self.first(hosts, "ansible_become_method")).unwrap_or("sudo".into());
-        Ok(Escalation { id: String::new(), method, user: user.into(), needs_terminal: false, timeout: 1 })
+        Ok(Escalation {
+            id: String::new(),
+            method,
+            user: user.into(),
+            needs_terminal: false,
+            listing: None,
+            timeout: 1,
+        })
     }
 
     fn attach_options(&self, _: &Host, _: &str) -> Result<AttachOptions> {

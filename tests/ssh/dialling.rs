@@ -45,13 +45,50 @@ async fn a_host_that_is_down_or_silent_is_unreachable() {
 }
 
 #[tokio::test]
-async fn a_login_that_stops_in_authentication_times_out() {
+async fn authentication_is_limited_by_keepalives_alone() {
     let lab = Lab::new();
     let server = lab.server("").await;
     let _mute_agent = tokio::net::UnixListener::bind(lab.path("agent")).unwrap();
+    lab.configure("ServerAliveInterval 1\nServerAliveCountMax 1");
     let login = Login { auth_sock: Some(lab.path("agent")), timeout: 1, ..lab.login(&server) };
     lab.fails(&login, Kind::Unreachable, &["timed out during authentication"]).await;
     server.expect("Connection closed by", 1).await;
+
+    lab.write("slow", "#!/bin/sh\nsleep 4; cat @/id.pub\n");
+    let slow =
+        lab.server("AuthorizedKeysFile none\nAuthorizedKeysCommand /bin/sh @/slow\nAuthorizedKeysCommandUser root");
+    lab.configure("");
+    if is_root() {
+        assert_eq!(lab.works(&Login { timeout: 1, ..lab.login(&slow.await) }).await, "russh");
+    }
+}
+
+/// Each proxy goes on only once all have started.
+#[tokio::test]
+async fn logins_through_one_proxy_command_to_different_hosts_do_not_wait_for_each_other() {
+    let lab = Lab::new();
+    let server = lab.server("MaxStartups 100\nKexAlgorithms curve25519-sha256").await;
+    let wait = "echo >> @/started; until [ $(wc -l < @/started) -ge 12 ]; do sleep 0.05; done";
+    lab.write("proxy", &format!("{wait}; exec ssh -F @/config -W 127.0.0.1:$1 -p $1 127.0.0.1"));
+    lab.configure("Host host*\nProxyCommand sh @/proxy %p");
+    for transport in TRANSPORTS {
+        lab.write("started", "");
+        let login = |n| Login { host: format!("host{n}"), transport, timeout: 30, ..lab.login(&server) };
+        for dial in Vec::from_iter((0..12).map(|n| lab.start_dial(login(n)))) {
+            dial.await.unwrap().unwrap();
+        }
+    }
+}
+
+#[tokio::test]
+async fn logins_that_a_busy_bastion_drops_take_turns() {
+    let lab = Lab::new();
+    let (bastion, server) = (lab.server("KexAlgorithms curve25519-sha256").await, lab.server("MaxStartups 100").await);
+    lab.configure(&format!("Host host*\nProxyCommand ssh -F @/config -W 127.0.0.1:%p -p {} 127.0.0.1", bastion.port));
+    let login = |n| Login { host: format!("host{n}"), timeout: 30, ..lab.login(&server) };
+    for dial in Vec::from_iter((0..30).map(|n| lab.start_dial(login(n)))) {
+        dial.await.unwrap().unwrap();
+    }
 }
 
 #[tokio::test]
@@ -139,14 +176,14 @@ async fn waiting_for_a_turn_does_not_count_against_the_timeout() {
 }
 
 #[tokio::test]
-async fn a_login_and_a_command_take_six_round_trips() {
+async fn a_login_and_a_command_take_seven_round_trips() {
     let lab = Lab::new();
     lab.key("rsa", "-t rsa -b 2048");
     lab.sh("cp rsa.pub authorized");
     let server = lab.server("").await;
     let slow = Relay::to(server.port, Duration::from_millis(200)).await;
     lab.works(&Login { port: Some(slow.port), private_key_file: Some(lab.path("rsa")), ..lab.login(&server) }).await;
-    assert_eq!(slow.round_trips(), 6);
+    assert_eq!(slow.round_trips(), 7);
 }
 
 #[tokio::test]

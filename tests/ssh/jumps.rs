@@ -158,7 +158,7 @@ async fn a_tunnel_replaces_every_other_proxy() {
     ] {
         let front = Front(lab.dial(&Login { transport, ..lab.login(&bastion) }).await.unwrap(), command.clone());
         let login = Login { transport, ssh_common_args: proxy.into(), ..lab.login(&server) };
-        let session = lab.dialer.dial(&login, Some(Arc::new(front))).await.unwrap();
+        let session = lab.dialer.dial(&login, Some(Arc::new(front)), None).await.unwrap();
         assert_eq!(stdout(&session, "echo ok").await, "ok\n");
     }
     bastion.deserted().await;
@@ -172,6 +172,7 @@ async fn a_tunnel_that_forbids_forwarding_says_so_behind_the_system_ssh() {
     // As the broker does for the ProxyCommand, which then fails.
     assert!(front.connect("127.0.0.1", server.port).await.is_err());
     let login = Login { transport: Transport::System, ..lab.login(&server) };
-    let error = expect_error(lab.dialer.dial(&login, Some(Arc::new(front))).await, Kind::Refused, &["prohibited"]);
+    let error =
+        expect_error(lab.dialer.dial(&login, Some(Arc::new(front)), None).await, Kind::Refused, &["prohibited"]);
     assert_eq!(error.cause, Cause::ForwardingForbidden);
 }

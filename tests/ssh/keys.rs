@@ -49,6 +49,7 @@ async fn a_refusal_says_why_each_key_was_not_used_and_is_not_retried() {
         let login = Login { transport, reconnection_retries: 3, ..lab.login(&server) };
         lab.fails(&login, Kind::Refused, if transport == TRANSPORTS[0] { &words } else { &words[..1] }).await;
     }
+    // Each client once.
     server.expect("Connection from", 2).await;
 }
 

@@ -53,6 +53,11 @@ impl Server {
         fs::read_to_string(&self.log).unwrap_or_default().lines().filter(|line| line.contains(text)).count()
     }
 
+    /// The last line of the log that holds `text`.
+    pub fn last(&self, text: &str) -> String {
+        fs::read_to_string(&self.log).unwrap().lines().rfind(|line| line.contains(text)).unwrap().into()
+    }
+
     pub fn logins(&self) -> usize {
         self.count("Accepted ") - self.count("Accepted key") - self.count("Accepted certificate")
     }
@@ -87,6 +92,11 @@ impl Lab {
         lab.write("known", &format!("* {}", lab.read("host.pub")));
         lab.configure("");
         lab
+    }
+
+    /// As a new run, which has learnt nothing of any host.
+    pub fn forget(&mut self) {
+        self.dialer = Dialer::new(self.sh("mktemp -d \"$PWD/XXX\"").trim().into());
     }
 
     pub fn path(&self, name: &str) -> String {
@@ -130,6 +140,7 @@ impl Lab {
             host_key_checking: true,
             ssh_executable: "ssh".into(),
             ssh_args: self.expand("-F @/config"),
+            control_path_dir: self.path("masters"),
             timeout: 10,
             ..Login::default()
         }
@@ -141,9 +152,9 @@ impl Lab {
 
     pub fn start_dial(&self, login: Login) -> tokio::task::JoinHandle<Result<Session>> {
         let dialer = self.dialer.clone();
-        tokio::spawn(
-            async move { tokio::time::timeout(DEADLINE, dialer.dial(&login, None)).await.expect("the dial hangs") },
-        )
+        tokio::spawn(async move {
+            tokio::time::timeout(DEADLINE, dialer.dial(&login, None, None)).await.expect("the dial hangs")
+        })
     }
 
     /// Logs in, shows that a command runs, and returns the transport.

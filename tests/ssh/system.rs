@@ -22,7 +22,8 @@ async fn options_that_russh_lacks_select_it() {
         ("HostbasedAuthentication yes", "HostbasedAuthentication"),
         ("RemoteForward 127.0.0.1:0 127.0.0.1:1", "RemoteForward"),
         ("KnownHostsCommand /bin/true", "KnownHostsCommand"),
-        ("CheckHostIP yes", "CheckHostIP"),
+        ("CheckHostIP yes\nHostName localhost\nAddressFamily inet", "CheckHostIP"),
+        ("CheckHostIP yes", "russh"),
         ("PermitLocalCommand yes\nLocalCommand echo once >> @/local", "LocalCommand"),
         ("MACs umac-64@openssh.com", "MACs"),
         ("LocalCommand false\nPKCS11Provider none", "russh"),
@@ -84,9 +85,9 @@ async fn kerberos_credentials_select_it_and_it_dies_with_the_broker() {
     if let Ok(job) = std::env::var("HOPSTACK_TEST_BROKER") {
         let (directory, login): (String, Login) = serde_json::from_str(&job).unwrap();
         let dialer = Dialer::new(format!("{directory}private").into());
-        let without = dialer.dial(&login, None).await.unwrap();
+        let without = dialer.dial(&login, None, None).await.unwrap();
         std::fs::write(format!("{directory}cache"), "").unwrap();
-        let with = dialer.dial(&login, None).await.unwrap();
+        let with = dialer.dial(&login, None, None).await.unwrap();
         let mut process = with.spawn(b"echo ready; cat", None).await.unwrap();
         read_until(&mut process, "ready").await;
         std::fs::write(format!("{directory}report"), without.transport() + "; " + &with.transport()).unwrap();

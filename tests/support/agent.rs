@@ -40,7 +40,7 @@ pub fn container(host: &str) -> Step {
 
 pub fn sudo(host: &str) -> Step {
     let (id, method, user) = ("plugin".into(), "sudo".into(), "root".into());
-    step(host, Hop::Become(Escalation { id, method, user, needs_terminal: false, timeout: 60 }))
+    step(host, Hop::Become(Escalation { id, method, user, needs_terminal: false, listing: None, timeout: 60 }))
 }
 
 pub struct Agent {

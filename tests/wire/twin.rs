@@ -48,9 +48,11 @@ fn each_codec_reads_what_the_other_wrote() {
     let (replies, refused) = decoded(&output.stdout, 89);
     assert_eq!((replies.len(), refused), (sent.len() + 1, false));
 
-    let shared = Kind::ALL.into_iter().filter(|kind| !matches!(kind, Kind::Ask | Kind::Answer | Kind::Notice));
+    let shared =
+        Kind::ALL.into_iter().filter(|kind| !matches!(kind, Kind::Ask | Kind::Answer | Kind::Notice | Kind::Login));
     let constants = shared.map(|kind| (format!("{kind:?}").to_uppercase(), kind as usize));
-    let constants: Value = constants.chain([("CHUNK".into(), CHUNK), ("WINDOW".into(), WINDOW)]).collect();
+    let others = [("CHUNK", CHUNK), ("WINDOW", WINDOW), ("DEFLATED", frame::DEFLATED.into())];
+    let constants: Value = constants.chain(others.map(|(name, value)| (name.into(), value))).collect();
     assert_eq!(replies[0].document::<Value>().unwrap().0, constants);
     for (reply, (frame, head)) in replies[1..].iter().zip(sent) {
         assert_eq!((reply.kind, reply.stream), (frame.kind, frame.stream));

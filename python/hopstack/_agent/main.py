@@ -139,7 +139,11 @@ class Agent:
         elif kind == wire.FILES:
             self._store.receive(body)
         elif kind == wire.PING:
+            # The broker may be timing the link.
             self._link.uplink.send(wire.PING, number)
+            self._link.uplink.flush()
+        elif kind == wire.DEFLATE:
+            self._link.uplink.deflates = bool(number)
         elif kind == wire.CANCEL and not number:
             raise SystemExit
         elif stream is None:

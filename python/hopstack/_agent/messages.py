@@ -126,6 +126,7 @@ class Hello(TypedDict):
     mounts: list[int]
     is_watched: bool
     is_wrapped: bool
+    has_zlib: bool
     has_remote_login: bool
 
 

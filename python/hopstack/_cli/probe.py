@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
-from hopstack._connection.target import Target
+from hopstack._connection.target import NoShell, Target
 
 from . import advice, installation
 from .findings import Hop, Host, Problem
@@ -21,7 +21,11 @@ def examine(site: Site, name: str) -> tuple[Host, list[Problem]]:
             problems.append(Problem("warning", message, fix))
             raise LeftAlone(ping.requested)
         target = ping.connection.target
-        _dial(target, host)
+        try:
+            _dial(target, host)
+        except NoShell as error:
+            ping.connection.hand_over(error)
+            host.hops[-1].reached = True
         result = ping.run()
         if result.get("ping") != "pong":
             printed = str(result.get("module_stderr") or result.get("module_stdout") or result.get("msg")).strip()

@@ -21,12 +21,33 @@ if TYPE_CHECKING:
 PROMPT_GRACE = 2
 # One word in which a shell expands nothing. It may be quoted already, as stock Ansible needs for `'#1000'`.
 LITERAL = re.compile(r"""([\w@%+=:,./-]|\\.|'[^']*'|"[^"$`]*")*""")
+LISTING = " listing"
+NO_PROMPT_FLAG = re.compile(r"(^|\s)(--non-interactive|-[A-Za-z]*n)")
+TIME_FLAG = re.compile(r"(^|\s)(--command-timeout|-[A-Za-z]*T)")
 SHELL_FLAG = re.compile(r"(^|\s)(--login|--shell|-[A-Za-z]*[is])")
 
 
 def expands_variables(plugin: Any) -> bool:
     """`sudo -i` and `sudo -s` let the user's shell expand every `$name` in the command, quoted or not."""
     return plugin.name == "sudo" and bool(SHELL_FLAG.search(str(plugins.options(plugin).get("become_flags"))))
+
+
+def never_asks(plugin: Any) -> bool:
+    """`sudo -n` refuses at once, and counts no wrong password."""
+    flags = str(plugins.options(plugin).get("become_flags"))
+    return plugin.name == "sudo" and not plugin.prompt and bool(NO_PROMPT_FLAG.search(flags))
+
+
+def _program(sudo: Any) -> str:
+    return str(plugins.options(sudo).get("become_exe") or "sudo")
+
+
+def _rules(sudo: Any) -> str:
+    """Shell text that gives what sudoers says of the user. The prompt is that of the command which has just run."""
+    if TIME_FLAG.search(str(plugins.options(sudo).get("become_flags"))):
+        return "TIMEOUT="
+    flags = f"-S -p {shlex.quote(sudo.prompt)} -l" if sudo.prompt else "-n -l 2>/dev/null"
+    return f"$({_program(sudo)} {flags})"
 
 
 class Escalations:
@@ -47,9 +68,11 @@ class Escalations:
         if is_for_task and expands_variables(plugin):
             identity += " for a task"
             self._for_tasks.add(identity)
-        self._plugins[identity] = plugin
+        self._plugins[identity] = self._plugins[identity + LISTING] = plugin
+        is_plain_sudo = plugin.name == "sudo" and os.path.basename(_program(plugin)) == "sudo"
         return {
             "id": identity,
+            "listing": identity + LISTING if is_plain_sudo else None,
             "method": plugin.name,
             "user": str(plugins.options(plugin).get("become_user") or "root"),
             # sudo can read a password from a pipe. Most others insist on a terminal.
@@ -63,6 +86,8 @@ class Escalations:
         plugin = self._plugins[identity]
         # Some plugins run what they are given without a shell, and a user's shell may be any.
         wrapped = shlex.join(["/bin/sh", "-c", os.fsdecode(script)])
+        if identity.endswith(LISTING):
+            return os.fsencode(f"HOPSTACK_RULES={_rules(plugin)} {wrapped}")
         # A quote after each `$` keeps `sudo -i` from expanding the variables of our own scripts.
         if identity not in self._for_tasks:
             wrapped = wrapped.replace("$", "$''")

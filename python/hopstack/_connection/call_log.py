@@ -16,8 +16,15 @@ from . import settings
 if TYPE_CHECKING:
     from hopstack._protocol import Call, Measures
 
-UNFINISHED: Measures = {"fast": False, "reason": None, "round_trips": 0, "connect_seconds": 0.0, "remote_seconds": 0.0}
-USERS_TEXT = ("host", "task", "route", "reason")
+UNFINISHED: Measures = {
+    "fast": False,
+    "reason": None,
+    "system_ssh": None,
+    "round_trips": 0,
+    "connect_seconds": 0.0,
+    "remote_seconds": 0.0,
+}
+USERS_TEXT = ("host", "task", "route", "reason", "system_ssh")
 
 _own_path: str | None = None
 _configured_path = functools.cache(lambda: settings.file("call_log"))

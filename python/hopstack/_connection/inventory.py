@@ -12,6 +12,7 @@ from ansible import constants as C
 from ansible import context
 from ansible.errors import AnsibleError
 from ansible.plugins.loader import become_loader
+from ansible.utils.path import unfrackpath
 
 from hopstack._compat import connection as compat
 from hopstack._compat.plugins import load_name
@@ -25,9 +26,23 @@ if TYPE_CHECKING:
 # The target is None.
 Hosts = list[str | None]
 
-LOGIN_OPTIONS = ("port", "remote_user", "password", "sshpass_prompt", "pkcs11_provider", "private_key_file")
+LOGIN_OPTIONS = (
+    "port",
+    "remote_user",
+    "password",
+    "sshpass_prompt",
+    "pkcs11_provider",
+    "private_key_file",
+    "control_path",
+)
 LOGIN_TEXTS = ("ssh_executable", "ssh_args", "ssh_common_args", "ssh_extra_args")
-ATTACH_OPTIONS = {"docker_extra_args": "extra_args", "podman_extra_args": "extra_args", "podman_executable": "tool"}
+ATTACH_OPTIONS = {
+    **{f"{runtime}_extra_args": "extra_args" for runtime in ("docker", "podman", "buildah")},
+    **dict.fromkeys(("podman_executable", "buildah_executable", "chroot_exe"), "tool"),
+    "extra_env_vars": "extra_env",
+    "working_directory": "working_dir",
+}
+_real_path = functools.cache(unfrackpath)
 
 
 class Scope:
@@ -98,12 +113,12 @@ class Inventory:
         login |= {name: options[name] or "" for name in LOGIN_TEXTS}
         # `ssh` reads one line.
         login["password"] = login["password"] and re.split("[\r\n]", str(login["password"]))[0]
-        if options.get("password_mechanism") == "disable":
-            login["password"] = None
         agent_key = compat.add_key_to_agent(options)
         key = agent_key or login["private_key_file"]
         return login | {
             "private_key_file": key and os.path.expanduser(key),
+            "password_mechanism": options.get("password_mechanism", "sshpass"),
+            "control_path_dir": _real_path(options["control_path_dir"]),
             "identities_only": bool(agent_key),
             "host_key_checking": options["host_key_checking"] is not False,
             "timeout": options["timeout"],

@@ -19,6 +19,10 @@ KEEPS_FILES = Reason(
 SU = Reason("this ansible-core does not pipeline modules through su", "Use sudo, or ansible-core 2.19 or later.")
 ASYNC = Reason("an async job runs in an interpreter of its own")
 EXPANDED = Reason("with these become_flags, the user's shell expands the `$` in the task's environment")
+OWN_BECOME = Reason(
+    "sudo takes Ansible's own command, and not the one that starts an agent", "Let sudoers allow any use of /bin/sh."
+)
 NOT_PYTHON = Reason("the module is not a new-style Python module")
 INSTALL_PYTHON = "Install a Python that this ansible-core supports there, or point ansible_python_interpreter at one."
+ALLOW_SHELL = "Give ansible_user a login that runs any /bin/sh command and passes its input and output on as they are."
 RESTORE_SPEEDUP = "Upgrade hopstack, or install a release of ansible-core that it has checked."

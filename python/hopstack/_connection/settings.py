@@ -42,7 +42,7 @@ CONNECTION = {
         "ssh_transport",
         "string",
         "auto",
-        "What speaks SSH. With V(auto) it is russh, unless an option needs the system's C(ssh).",
+        "What speaks SSH. With V(auto) it is russh, and the system's C(ssh) where russh cannot log in as that would.",
         choices=["auto", "russh", "system"],
     ),
     **_setting(
@@ -90,7 +90,10 @@ ROUTE = {
     "kind": _option("The runtime behind the C(setns) connection.", "mitogen_kind"),
     "runtime_path": _option(
         "The container runtime's command. Each of Mitogen's variables applies to its own runtime.",
-        *(f"mitogen_{tool}_path" for tool in ("lxc_attach", "lxc", "incus", "docker", "podman", "machinectl")),
+        *(
+            f"mitogen_{tool}_path"
+            for tool in ("lxc_attach", "lxc", "incus", "docker", "podman", "buildah", "machinectl")
+        ),
         "hopstack_runtime_path",
     ),
     "container_name": _option("An OpenStack-Ansible container's name.", "container_name"),
@@ -124,6 +127,22 @@ def _lxd_like(runtime: str, default_project: str | None) -> Definitions:
         default_user="root",
         remote=_option("The server that has the instance.", f"ansible_{runtime}_remote", default="local"),
         project=_option("The instance's project.", f"ansible_{runtime}_project", default=default_project),
+    )
+
+
+def _podman_like(runtime: str, **of_directory: Any) -> Definitions:
+    def everywhere(name: str, description: str, **more: Any) -> dict[str, Any]:
+        sources = _elsewhere("defaults", f"{runtime}_{name}", f"ANSIBLE_{runtime}_{name}".upper())
+        return {f"{runtime}_{name}": _option(description, f"ansible_{runtime}_{name}", **sources, **more)}
+
+    return _container(
+        runtime,
+        **everywhere("extra_args", f"Arguments for C({runtime}) itself."),
+        **everywhere("executable", f"The C({runtime}) command.", default=runtime),
+        extra_env_vars=_option("Variables for every command.", f"ansible_{runtime}_extra_env", kind="dict"),
+        working_directory=_option(
+            "The directory in which commands start.", f"ansible_{runtime}_working_directory", **of_directory
+        ),
     )
 
 
@@ -163,18 +182,16 @@ CONTAINERS = {
             env=[{"name": "ANSIBLE_TIMEOUT"}, {"name": "ANSIBLE_DOCKER_TIMEOUT"}],
         ),
     ),
-    "podman": _container(
-        "podman",
-        podman_extra_args=_option(
-            "Arguments for C(podman) itself.",
-            "ansible_podman_extra_args",
-            **_elsewhere("defaults", "podman_extra_args", "ANSIBLE_PODMAN_EXTRA_ARGS"),
-        ),
-        podman_executable=_option(
-            "The C(podman) command.",
-            "ansible_podman_executable",
-            default="podman",
-            env=[{"name": "ANSIBLE_PODMAN_EXECUTABLE"}],
+    "podman": _podman_like("podman"),
+    "buildah": _podman_like("buildah", env=[{"name": "ANSIBLE_BUILDAH_WORKING_DIRECTORY"}]),
+    "chroot": _container(
+        "chroot",
+        has_user=False,
+        chroot_exe=_option(
+            "The C(chroot) command.",
+            "ansible_chroot_exe",
+            default="chroot",
+            **_elsewhere("chroot_connection", "exe", "ANSIBLE_CHROOT_EXE"),
         ),
     ),
 }

@@ -32,6 +32,10 @@ class Refusal(AnsibleError):
     """A hop of the route has refused, in a way that is a command's result and not an unreachable host."""
 
 
+class NoShell(AnsibleConnectionFailure):
+    """A login takes none of hopstack's commands. Nothing has run."""
+
+
 class Target:
     def __init__(
         self, scope: Scope, keywords: dict[str, Any], connection: str, options: dict[str, Any], shell: Any
@@ -47,6 +51,10 @@ class Target:
         # Of the latest call, for `hopstack doctor`: why it left the fast path, and what the core raised.
         self.reason: Reason | None = None
         self.fault: Exception | None = None
+        # Of the latest call to run something, unless that raised.
+        self.outcome: Outcome | None = None
+        self.has_called = False
+        self._system_ssh: str | None = None
         self._connection = connection
         self._keywords = keywords
         self._options = options
@@ -92,12 +100,15 @@ class Target:
     ) -> Result:
         # A host that has no route makes no call.
         route, start = self.route, time.time()
-        measures, self.reason = call_log.UNFINISHED, reason
+        measures, self.reason, self.outcome = call_log.UNFINISHED, reason, None
         try:
             outcome, stdout, stderr = self.send(action, data, become, self.scratch.take(), route)
-            measures = outcome
+            measures = self.outcome = outcome
             if outcome["reason"]:
                 self.reason = Reason(outcome["reason"], INSTALL_PYTHON if outcome["no_python"] else None)
+        except NoShell as error:
+            self.reason = Reason(str(error))
+            raise
         finally:
             if self.reason:
                 display.vvv(f"hopstack runs this module the slow way: {self.reason.text}", host=self.name)
@@ -122,12 +133,18 @@ class Target:
         request: Request = {**self.request(action, become), "steps": steps}
         if secrets.ARE_MASKED and broker.log_path():
             request["secrets"] = [name for name in self._names(route, request) if secrets.masked(name) != name]
+        self.has_called = True
         try:
-            return broker.client().call(route, request, contents, data, self.escalations)
+            result = broker.client().call(route, request, contents, data, self.escalations)
         except (_core.Unreachable, _core.Failed) as error:
             self.fault = error
             broker.exit_if_orphaned()
-            raise (AnsibleError if isinstance(error, _core.Failed) else AnsibleConnectionFailure)(str(error)) from None
+            unreachable = NoShell if isinstance(error, _core.NoShell) else AnsibleConnectionFailure
+            raise (AnsibleError if isinstance(error, _core.Failed) else unreachable)(str(error)) from None
+        if result[0]["system_ssh"] not in (None, self._system_ssh):
+            self._system_ssh = result[0]["system_ssh"]
+            display.vvv(f"hopstack logs in with the system's ssh, because of {self._system_ssh}", host=self.name)
+        return result
 
     def _names(self, route: _core.Route, request: Request) -> list[str]:
         """The user's text that the broker's log may have."""

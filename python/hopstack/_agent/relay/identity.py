@@ -115,5 +115,6 @@ def hello(program: str, is_login_watched: bool, is_watched: bool) -> messages.He
         "mounts": _held_mounts(),
         "is_watched": is_watched,
         "is_wrapped": is_wrapped,
+        "has_zlib": "zlib" in sys.modules,
         "has_remote_login": not is_login_watched or _asks_a_directory(),
     }

@@ -9,7 +9,14 @@ import struct
 import time
 from typing import Any, Iterator
 
+try:
+    import zlib
+except ImportError:
+    zlib = None  # type: ignore[assignment]
+
 OPEN, DATA, EOF, CREDIT, CANCEL, RESIZE, FILES, LEND, PING, HELLO, STARTED, STDERR, EXIT, INTERRUPT = range(1, 15)
+DEFLATE = 15
+DEFLATED = 0x80
 HEADER = struct.Struct(">BII")
 NUMBER = struct.Struct(">I")
 CHUNK = 128 * 1024
@@ -50,7 +57,7 @@ class Decoder:
             self._parts.clear()
             if self._header:
                 (kind, stream), self._header, self._missing = self._header, None, HEADER.size
-                yield kind, stream, whole
+                yield kind & ~DEFLATED, stream, zlib.decompress(whole) if kind & DEFLATED else whole
             else:
                 kind, stream, self._missing = HEADER.unpack(whole)
                 self._header = kind, stream
@@ -64,6 +71,8 @@ class Uplink:
 
     # The least that POSIX lets one `writev` take.
     MAX_PIECES = 16
+    # As in `src/wire/deflate.rs`.
+    SMALLEST, PAUSE = 1024, 16
 
     def __init__(self, fd: int, patience: float) -> None:
         os.set_blocking(fd, False)
@@ -73,8 +82,17 @@ class Uplink:
         self._writable.register(fd, select.POLLOUT)
         self._queue: list[bytes | memoryview] = []
         self.flushed = 0.0
+        self.deflates = False
+        self._pause = 0
 
     def send(self, kind: int, stream: int, body: bytes = b"") -> None:
+        if self.deflates and len(body) >= self.SMALLEST:
+            if self._pause:
+                self._pause -= 1
+            elif len(small := zlib.compress(body)) < len(body) - len(body) // 16:
+                kind, body = kind | DEFLATED, small
+            else:
+                self._pause = self.PAUSE
         self._queue += (HEADER.pack(kind, stream, len(body)), body)
 
     def flush(self) -> None:
