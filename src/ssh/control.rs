@@ -39,7 +39,8 @@ pub async fn stop(login: &Login, config: &Config, arguments: &[String]) {
 pub async fn needs_a_command(dial: &Dial<'_>, arguments: &[String]) -> bool {
     let Dial { dialer, login, config, .. } = *dial;
     let idle = Config::resolve(dialer, config.program(), login, arguments, &login.host, Purpose::Forwarding).await;
-    let others = |line: &(&str, &str)| line.0 != "sessiontype";
+    // `arguments` may have the broker's keepalive, which `config` has not.
+    let others = |line: &(&str, &str)| !matches!(line.0, "sessiontype" | "serveraliveinterval");
     idle.is_ok_and(|idle| !idle.lines().filter(others).eq(config.lines().filter(others)))
 }
 

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 from harness import Lab, Player, runtimes, venv
-from harness.debs import DEBS
+from harness.debs import DEBS, base_tree
 from harness.scenes import LANDS, ONE, TRANSFERS, blob, cases, changed, named, script, tasks
 
 USUAL = {
@@ -14,6 +14,7 @@ USUAL = {
     "lxd": "community.general.lxd",
     "incus": "community.general.incus",
     "machinectl": "mitogen_machinectl",
+    "buildah": "containers.podman.buildah",
 }
 
 
@@ -39,7 +40,13 @@ def test_each_connection_has_the_transport_name_of_its_original(lab, programs, p
         "import sys; from ansible.plugins import loader; loader.init_plugin_loader()\n"
         "for name in sys.argv[1:]: print(loader.connection_loader.get(name, class_only=True).transport)"
     )
-    originals = ["ssh", "local", "community.general.lxc", *(name for name in USUAL.values() if "." in name)]
+    originals = [
+        "ssh",
+        "local",
+        "community.general.lxc",
+        "community.general.chroot",
+        *(name for name in USUAL.values() if "." in name),
+    ]
     theirs = programs.output("python", "-c", code, *originals).split()
     assert len(set(theirs)) == len(originals)
     (tmp_path / "peek.py").write_text(
@@ -92,6 +99,34 @@ def test_raw_script_copy_and_fetch_need_nothing_but_sh(lab, play, mode, tmp_path
         assert (tmp_path / host).read_bytes() == (tmp_path / "blob").read_bytes()
 
 
+@pytest.mark.parametrize("where", ["localhost", "infra1"])
+def test_a_chroot_is_left_before_it_is_unmounted(lab, play, mode, where, tmp_path):
+    """Each run has mounts of its own, so the play makes the image. Stock Ansible runs the one that it can reach."""
+    base = "/opt/base" if where == "infra1" else base_tree() / "root"
+    image = "/mnt/image" if where == "infra1" else tmp_path / "image"
+    make = f"""
+        - shell: |
+            set -e; mkdir -p {image}; mount -t tmpfs none {image}; cd {image}
+            mkdir usr etc root dev tmp; ln -s usr/bin usr/lib usr/lib64 usr/sbin .
+            mount --bind -o ro {base}/usr usr; cp {base}/etc/passwd {base}/etc/group etc; mknod -m 666 dev/null c 1 3
+            echo inside >mark
+    """
+    work = """
+        - {command: cat /mark, register: got, failed_when: got.stdout != 'inside'}
+        - {copy: {content: text, dest: /root/note}}
+        - {fetch: {src: /root/note, dest: "{{ playbook_dir }}/note", flat: true}}
+        - {raw: cat /root/note; pwd, register: got, failed_when: got.stdout | trim != 'text/'}
+    """
+    playbook = tasks(where, make) + tasks("image", work) + tasks(where, f"- shell: umount {image}/usr {image}")
+    for engine in [mode, "stock"] if where == "localhost" else [mode]:
+        name = named("hopstack" if engine == "stock" else mode, "community.general.chroot")
+        via = "hopstack_via=infra1" if where == "infra1" else ""
+        result = play(
+            playbook, mode=engine, inventory=cases(lab, f"image ansible_connection={name} ansible_host={image} {via}")
+        )
+        assert engine == "stock" or any("chroot" in call.route for call in result.modules)
+
+
 @pytest.fixture(scope="module")
 def site(lab):
     site, keep = Lab(f"{lab.name}-runtimes"), os.environ.get("LAB_KEEP") == "1"
@@ -122,10 +157,13 @@ def play_there(site, tmp_path):
 def test_runtime(site, runtime, play_there, mode, tmp_path):
     box, usual, setns = f"{runtime}-box", named(mode, USUAL[runtime]), named(mode, "setns")
     usual = usual.replace("core.mitogen_", "core.")
+    by_setns = (
+        f"setns ansible_connection={setns} mitogen_kind={runtime} mitogen_via=login ansible_user=app want=app@{box}"
+    )
     rows = f"""
         far ansible_connection={usual} hopstack_via=infra1 want=root@{box}
         user ansible_connection={usual} hopstack_via=root@login ansible_user=app want=app@{box}
-        setns ansible_connection={setns} mitogen_kind={runtime} mitogen_via=login ansible_user=app want=app@{box}
+        {by_setns if runtime != "buildah" else ""}
         {f"near ansible_connection={usual} want=root@{box}" if runtime != "machinectl" else ""}
         [cases:vars]
         ansible_host={box}

@@ -14,11 +14,15 @@ deb [signed-by={keys}] http://deb.debian.org/debian bookworm-backports main
 """
 
 
+def base_tree() -> Path:
+    return Path(subprocess.check_output([SCRIPTS / "base"], text=True).strip())
+
+
 def download(name: str, packages: list[str]) -> Path:
     """A directory with these packages, and those of their dependencies that the lab's base tree lacks."""
     debs, state = DEBS / name, DEBS / "apt"
-    base = subprocess.run([SCRIPTS / "base"], stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
-    stamp = debs / Path(base).name
+    base = base_tree()
+    stamp = debs / base.name
     if stamp.exists():
         return debs
     for directory in (debs, state):

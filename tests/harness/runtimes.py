@@ -14,6 +14,7 @@ PACKAGES = {
     "lxd": ["lxd", "lxd-client"],
     "incus": ["--target-release=bookworm-backports", "incus-base"],
     "machinectl": ["systemd-container"],
+    "buildah": ["buildah", "crun"],
 }
 # Overlays do not stack without end, so the runtimes keep their data on the one plain disk that the host has.
 DATA = "/var/lib/lxc/data"
@@ -45,6 +46,15 @@ START = {
         podman --cgroup-manager=cgroupfs run -d --cgroups=disabled --network none --ulimit nofile=1024:1024 \\
             --ulimit nproc=1024:1024 --name podman-box --hostname podman-box base sleep infinity
     """,
+    "buildah": """
+        mkdir -p {data}/podman /var/lib/containers /etc/containers
+        mountpoint -q /var/lib/containers || mount --bind {data}/podman /var/lib/containers
+        printf '#!/bin/sh\\nBUILDAH_ISOLATION=chroot exec /usr/bin/buildah "$@"\\n' >/usr/local/bin/buildah
+        chmod +x /usr/local/bin/buildah
+        buildah from --name buildah-box scratch
+        buildah add buildah-box image.tar /
+        buildah config --hostname buildah-box --env PATH=/usr/sbin:/usr/bin buildah-box
+    """,
     "lxd": LXD.replace("{tool}", "lxc"),
     "incus": LXD.replace("{tool}", "incus"),
     "machinectl": """
@@ -74,9 +84,10 @@ def start(lab: Lab, runtime: str) -> None:
 
 def clients(lab: Lab, directory: Path) -> Path:
     """A directory for PATH, whose commands make the host's runtimes look local to the deployment host."""
-    attach = shlex.join(["lxc-attach", "--clear-env", "-v", "HOME=/root", "-P", str(lab.dir / "hosts"), "-n", HOST])
+    variables = "-v HOME=/root -v BUILDAH_ISOLATION=chroot"
+    attach = f"lxc-attach --clear-env {variables} -P {shlex.quote(str(lab.dir / 'hosts'))} -n {HOST}"
     # The original podman plugin would look for a mount on the wrong machine. It is used to a refusal.
     no_mount = 'case " $* " in *" mount "*) exit 125;; esac'
-    for tool in ("docker", "podman", "lxc", "incus"):
+    for tool in ("docker", "podman", "buildah", "lxc", "incus"):
         script(directory / tool, f'{no_mount}\nexec {attach} -- /usr/bin/{tool} "$@"')
     return directory

@@ -113,7 +113,7 @@ def file(lab: Lab, name: str, path: str, text: str, mode: str = "644"):
 def sshd(lab: Lab, name: str, *options: str, port: int = 2222):
     """A second sshd on a host. Yields a function that counts a text in its log."""
     run = f"/run/sshd-{port}"
-    arguments = shlex.join(f"-o{option}" for option in (f"PidFile={run}.pid", "LogLevel=VERBOSE", *options))
+    arguments = shlex.join(f"-o{option}" for option in (*options, f"PidFile={run}.pid", "LogLevel=VERBOSE"))
     stop = f"pid=$(cat {run}.pid) && kill $pid && timeout 30 tail -s 0.05 --pid=$pid -f /dev/null; rm {run}.log"
     wait = f"timeout 30 sh -c 'until [ -s {run}.pid ]; do sleep 0.05; done'"
     with changed(lab, name, f"/usr/sbin/sshd -p {port} -E {run}.log {arguments}; {wait}", stop):

@@ -1,4 +1,4 @@
-"""The `hopstack` command on a real terminal."""
+"""A command, `hopstack` by default, on a real terminal."""
 
 import os
 import select
@@ -9,12 +9,12 @@ from .waiting import wait_for
 
 
 class Terminal:
-    def __init__(self, programs, *words, **options):
+    def __init__(self, programs, *words, program="hopstack", **options):
         self.keyboard, self.device = os.openpty()
         termios.tcsetwinsize(self.device, (24, 91))
         self.settings = termios.tcgetattr(self.device)
         self.screen = self.shown = ""
-        argv = ["setsid", "--ctty", *programs.lab.argv("run", "hopstack", *words)]
+        argv = ["setsid", "--ctty", *programs.lab.argv("run", program, *words)]
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), self.device)
         self.process = subprocess.Popen(argv, **streams, **programs.options(**options))
 

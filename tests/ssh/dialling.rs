@@ -67,7 +67,7 @@ async fn authentication_is_limited_by_keepalives_alone() {
 #[tokio::test]
 async fn logins_through_one_proxy_command_to_different_hosts_do_not_wait_for_each_other() {
     let lab = Lab::new();
-    let server = lab.server("MaxStartups 100\nKexAlgorithms curve25519-sha256").await;
+    let server = lab.server("MaxStartups 100").await;
     let wait = "echo >> @/started; until [ $(wc -l < @/started) -ge 12 ]; do sleep 0.05; done";
     lab.write("proxy", &format!("{wait}; exec ssh -F @/config -W 127.0.0.1:$1 -p $1 127.0.0.1"));
     lab.configure("Host host*\nProxyCommand sh @/proxy %p");
@@ -83,7 +83,7 @@ async fn logins_through_one_proxy_command_to_different_hosts_do_not_wait_for_eac
 #[tokio::test]
 async fn logins_that_a_busy_bastion_drops_take_turns() {
     let lab = Lab::new();
-    let (bastion, server) = (lab.server("KexAlgorithms curve25519-sha256").await, lab.server("MaxStartups 100").await);
+    let (bastion, server) = (lab.server("").await, lab.server("MaxStartups 100").await);
     lab.configure(&format!("Host host*\nProxyCommand ssh -F @/config -W 127.0.0.1:%p -p {} 127.0.0.1", bastion.port));
     let login = |n| Login { host: format!("host{n}"), timeout: 30, ..lab.login(&server) };
     for dial in Vec::from_iter((0..30).map(|n| lab.start_dial(login(n)))) {
@@ -147,7 +147,7 @@ async fn an_unreachable_host_is_dialled_again() {
 #[tokio::test]
 async fn a_default_sshd_drops_none_of_many_dials() {
     let lab = Lab::new();
-    let (bastion, server) = (lab.server("").await, lab.server("KexAlgorithms curve25519-sha256").await);
+    let (bastion, server) = (lab.server("").await, lab.server("").await);
     let slow = Relay::to(server.port, Duration::from_millis(10)).await;
     let direct = Login { port: Some(slow.port), ..lab.login(&server) };
     let jumping = Login { ssh_extra_args: format!("-J 127.0.0.1:{}", bastion.port), ..direct.clone() };

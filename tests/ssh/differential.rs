@@ -17,6 +17,7 @@ use crate::lab::*;
 const SERVERS: usize = 10;
 const CLIENTS: usize = 12;
 
+const USUAL_KEX: &str = "KexAlgorithms +curve25519-sha256";
 const CERTIFICATES: &[&str] = &["-n 127.0.0.1,alias", "-n '127.0.*,ali?s'", "", "-n elsewhere", "-n alias -V -2d:-1d"];
 const HOST_KEYS: &[&str] = &[
     "",
@@ -123,7 +124,7 @@ async fn hopstack_reaches_the_verdict_of_ssh() {
         let (certificate, keys, options) =
             draw(runner, (select(CERTIFICATES), select(HOST_KEYS), vec(select(SERVER_OPTIONS), 0..3)));
         lab.sh(&format!("ssh-keygen -q -s ca -h -I test {certificate} host.pub"));
-        let server = lab.server(&format!("LogLevel DEBUG1\n{keys}\n{}", options.join("\n"))).await;
+        let server = lab.server(&format!("LogLevel DEBUG1\n{keys}\n{}\n{USUAL_KEX}", options.join("\n"))).await;
         for _ in 0..CLIENTS {
             let lines = vec((select(MARKERS), select(NAMES), select(KEYS)), 0..4);
             let (strictness, client, lines) =

@@ -36,13 +36,14 @@ async fn a_chain_is_shared_and_ends_with_its_last_user() {
 
 #[tokio::test]
 async fn a_jump_host_has_its_own_options() {
-    let lab = Lab::new();
+    let mut lab = Lab::new();
     let (bastion, server) = (lab.server("").await, lab.server("").await);
     let login = jumping(&lab, &server, &format!("127.0.0.1:{}", bastion.port));
     lab.configure("IdentityFile @/absent");
     let with_key = Login { private_key_file: Some(lab.path("id")), ..login.clone() };
     let error = lab.fails(&with_key, Kind::Refused, &["jump host", "Permission denied", "ProxyJump"]).await;
     assert!(!error.to_string().contains("ansible_"), "{error}");
+    lab.forget();
     lab.configure(&format!("Host bastion\nHostName 127.0.0.1\nPort {}\nBindAddress 127.0.0.1", bastion.port));
     assert!(lab.works(&jumping(&lab, &server, "bastion")).await.contains("BindAddress for the jump host bastion"));
     lab.write("known", "");
@@ -121,7 +122,9 @@ async fn a_proxy_command_gets_tokens_and_is_reaped() {
     lab.fails(&lab.login(&server), Kind::Unreachable, &["status 3: no route"]).await;
     for garbage in ["yes", "cat /dev/zero", "sh -c 'echo SSH-2.0-x; yes'"] {
         lab.configure(&format!("ProxyCommand {garbage}"));
-        lab.fails(&lab.login(&server), Kind::Unreachable, &["connection to 127.0.0.1"]).await;
+        let login = Login { transport: Transport::Russh, ..lab.login(&server) };
+        lab.fails(&login, Kind::Unreachable, &["connection to 127.0.0.1"]).await;
+        lab.fails(&lab.login(&server), Kind::Unreachable, &["check ansible_host"]).await;
     }
 }
 

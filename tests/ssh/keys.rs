@@ -8,7 +8,7 @@ use crate::lab::*;
 
 #[tokio::test]
 async fn key_files_of_each_type_and_format_log_in() {
-    let lab = Lab::new();
+    let mut lab = Lab::new();
     let server = lab.server("").await;
     lab.configure("IdentityFile @/absent");
     let keys = [
@@ -25,6 +25,7 @@ async fn key_files_of_each_type_and_format_log_in() {
     for option in ["RequiredRSASize 3072", "PubkeyAcceptedAlgorithms ssh-ed25519"] {
         lab.configure(&format!("IdentityFile @/pem\n{option}"));
         lab.fails(&lab.login(&server), Kind::Refused, &["excludes the key"]).await;
+        lab.forget();
     }
     lab.sh("cp pem key-127.0.0.1-%");
     lab.configure("IdentityFile @/key-%h-%%\nPubkeyAcceptedAlgorithms rsa-sha2-256");

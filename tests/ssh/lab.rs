@@ -177,7 +177,7 @@ impl Lab {
         (daemon, Some(socket))
     }
 
-    /// Starts an sshd with `options` in front of the defaults.
+    /// Starts an sshd with `options` in front of the defaults. Those leave out `sntrup761`, which is slow.
     pub async fn server(&self, options: &str) -> Server {
         let program = std::env::var("HOPSTACK_TEST_SSHD").unwrap_or("/usr/sbin/sshd".into());
         assert!(fs::exists(&program).unwrap(), "install openssh-server, or set HOPSTACK_TEST_SSHD");
@@ -186,7 +186,8 @@ impl Lab {
             let port = free_port();
             let (config, log) = (format!("sshd{port}"), self.path(&format!("sshd{port}.log")));
             let defaults = "HostKey @/host\nAuthorizedKeysFile @/authorized\nStrictModes no\nPermitUserRC no\n\
-                PidFile none\nLogLevel VERBOSE\nKbdInteractiveAuthentication no\nListenAddress 127.0.0.1";
+                PidFile none\nLogLevel VERBOSE\nKbdInteractiveAuthentication no\nListenAddress 127.0.0.1\n\
+                KexAlgorithms -sntrup*";
             self.write(&config, &format!("Port {port}\n{options}\n{defaults}\n"));
             let mut command = if is_root() { self.with_own_accounts(&program) } else { Command::new(&program) };
             let daemon = Daemon::start(command.args(["-D", "-f", &self.path(&config), "-E", &log]));

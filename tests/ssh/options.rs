@@ -88,3 +88,12 @@ async fn persistence_is_what_ssh_would_do() {
         assert_eq!(session.persistence().as_secs(), seconds, "{arguments}");
     }
 }
+
+#[tokio::test]
+async fn a_server_that_offers_a_post_quantum_key_exchange_gets_it() {
+    let lab = Lab::new();
+    let server =
+        lab.server("LogLevel DEBUG1\nKexAlgorithms curve25519-sha256,sntrup761x25519-sha512@openssh.com").await;
+    assert_eq!(lab.works(&lab.login(&server)).await, "russh");
+    assert!(server.last("kex: algorithm").contains("sntrup761"));
+}

@@ -10,7 +10,7 @@ use crate::lab::*;
 #[tokio::test]
 async fn options_that_russh_lacks_select_it() {
     let lab = Lab::new();
-    let server = lab.server("KexAlgorithms curve25519-sha256").await;
+    let server = lab.server("").await;
     let kind = "sk-ssh-ed25519@openssh.com";
     let fields =
         [kind.as_bytes(), &[9; 32], b"ssh:"].map(|field| [&(field.len() as u32).to_be_bytes(), field].concat());

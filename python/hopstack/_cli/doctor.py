@@ -16,6 +16,7 @@ from ansible.release import __version__ as ansible_version
 from ansible.utils.color import stringc
 
 from hopstack import _core, _speedups
+from hopstack._compat.connection import leave_the_terminal_if_workers_do
 
 from . import installation, probe
 from .base import PROBLEM, Base
@@ -89,6 +90,7 @@ def _enter_fork(site: Site) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_DFL)
     _core.end_with_parent()
+    leave_the_terminal_if_workers_do()
 
 
 def _examine(name: str) -> tuple[Host, list[Problem]]:

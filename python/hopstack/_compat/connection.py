@@ -8,6 +8,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from ansible import constants as C
 from ansible import errors
 from ansible.plugins.connection import ConnectionBase
 from ansible.utils.display import Display
@@ -101,6 +102,11 @@ def keeps_the_terminal() -> bool:
     except OSError:
         return False
     return True
+
+
+def leave_the_terminal_if_workers_do() -> None:
+    if VERSION >= (2, 19) and getattr(C, "WORKER_SESSION_ISOLATION", True):
+        os.setsid()
 
 
 def plain(value: Any) -> Any:

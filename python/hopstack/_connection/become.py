@@ -6,6 +6,7 @@ import hashlib
 import os
 import re
 import shlex
+from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 from ansible import constants as C
@@ -29,7 +30,14 @@ SHELL_FLAG = re.compile(r"(^|\s)(--login|--shell|-[A-Za-z]*[is])")
 
 def expands_variables(plugin: Any) -> bool:
     """`sudo -i` and `sudo -s` let the user's shell expand every `$name` in the command, quoted or not."""
-    return plugin.name == "sudo" and bool(SHELL_FLAG.search(str(plugins.options(plugin).get("become_flags"))))
+    words = "{become_exe} {become_flags}".format_map(defaultdict(str, plugins.options(plugin)))
+    return plugin.name in ("sudo", "community.general.dzdo") and bool(SHELL_FLAG.search(words))
+
+
+def _without_dollars(script: str) -> str:
+    """The same script, for a shell that would expand its variables on the way, or refuse them if it is tcsh or fish."""
+    spelled = re.sub(r"""[$`\\'"%!\n]""", lambda found: f"\\{ord(found[0]):03o}", script)
+    return f"""eval "`printf '{spelled}'`\""""
 
 
 def never_asks(plugin: Any) -> bool:
@@ -84,13 +92,13 @@ class Escalations:
 
     def command(self, identity: str, script: bytes) -> bytes:
         plugin = self._plugins[identity]
-        # Some plugins run what they are given without a shell, and a user's shell may be any.
-        wrapped = shlex.join(["/bin/sh", "-c", os.fsdecode(script)])
+        text = os.fsdecode(script)
         if identity.endswith(LISTING):
-            return os.fsencode(f"HOPSTACK_RULES={_rules(plugin)} {wrapped}")
-        # A quote after each `$` keeps `sudo -i` from expanding the variables of our own scripts.
-        if identity not in self._for_tasks:
-            wrapped = wrapped.replace("$", "$''")
+            return os.fsencode(f"HOPSTACK_RULES={_rules(plugin)} /bin/sh -c {shlex.quote(text)}")
+        if identity not in self._for_tasks and expands_variables(plugin):
+            text = _without_dollars(text)
+        # Some plugins run what they are given without a shell, and a user's shell may be any.
+        wrapped = shlex.join(["/bin/sh", "-c", text])
         options = plugins.options(plugin)
         # The shell would drop the spaces around it.
         user = str(options.get("become_user") or "").strip()

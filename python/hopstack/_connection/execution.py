@@ -45,6 +45,8 @@ class Execution:
         self._connection, self._target = connection, connection.target
         self._text, self._data, self._sudoable = text, data, sudoable
         self._escalated = connection.recorder.take("become", text)
+        # The plugin draws a new one for each command that it builds, ours too.
+        self._success = os.fsencode(connection.become.success) if self._escalated else b""
 
     def run(self) -> Result:
         become = self._connection.become
@@ -73,7 +75,7 @@ class Execution:
         target, start = self._target, time.time()
         action = self._as_command({"command": os.fsencode(self._text)})
         outcome, stdout, stderr = target.send(action, self._data, scratch=target.scratch.take())
-        if os.fsencode(self._connection.become.success) not in stdout:
+        if self._success not in stdout:
             return None
         target.reason, target.fault, outcome["reason"] = reasons.OWN_BECOME, None, reasons.OWN_BECOME.text
         target.log("command", start, outcome)
