@@ -28,7 +28,7 @@ PINNED_CORES := $(SERIES:%=%.0) 2.17.5 2.17.11 2.18.6 2.19.6
 CORES := 2.16 2.19 2.22
 BIN := $(WORK)/venv-2.19/bin
 COLLECTIONS := ansible/posix ansible/utils community/general community/docker community/library_inventory_filtering_v1 \
-	containers/podman openstack/cloud
+	containers/podman kubernetes/core openstack/cloud
 APT := build-essential debootstrap iproute2 lxc nftables openssh-client openssh-server patch python3-venv rsync sshpass strace sudo
 
 # Mitogen is for the benchmark. ansible-core's integration tests want passlib, and that very pexpect.

@@ -8,13 +8,16 @@ use super::scratch::Scratch;
 use super::tree::Edge;
 use super::walk::is_kept;
 use crate::hop::{self, Failure, Lack, Node, Way};
-use crate::route::{Hop, Step};
+use crate::route::{Hop, Runtime, Step};
 use crate::wire::message::Command;
 
 /// Whether stock Ansible's way to the end of this route is one that the broker can take for a single command.
-pub fn is_wanted(route: &[Step], command: &Command) -> bool {
+pub fn is_wanted(route: &[Step], command: &Command, once: bool) -> bool {
     let is_login = |step: &Step| matches!(step.hop, Hop::Ssh(_)) || step.osa_container().is_some();
-    (command.login_shell || command.terminal.is_some()) && route.last().is_some_and(is_login)
+    match route.last() {
+        Some(Step { hop: Hop::Attach(attach), .. }) if attach.runtime == Runtime::Kubectl => once,
+        last => (command.login_shell || command.terminal.is_some()) && last.is_some_and(is_login),
+    }
 }
 
 impl Attempt<'_> {

@@ -165,7 +165,7 @@ impl Attempt<'_> {
                 let place = self.arrive(scratch, false).await?;
                 self.outcome.place = Some(describe(&place.node, *measure).await);
             }
-            Action::Command { command, stream: false, .. } if anew::is_wanted(&call.route, command) => {
+            Action::Command { command, stream: false, once } if anew::is_wanted(&call.route, command, *once) => {
                 self.anew(scratch, command).await?;
             }
             Action::Command { command, stream, once } => {

@@ -47,6 +47,13 @@ pub fn enter(attach: &Attach, command: &[u8], terminal: bool) -> Result<Vec<u8>>
             options.working_dir.iter().for_each(|directory| add(&[&format!("--workingdir={directory}")]));
             add(&["--", name]);
         }
+        // Only the name that follows `pod/` cannot be taken for an option.
+        Runtime::Kubectl => {
+            add(&[tool("kubectl"), "exec", if terminal { "-it" } else { "-i" }]);
+            options.flags.iter().for_each(|(flag, value)| add(&[&format!("--{flag}={value}")]));
+            extra.iter().for_each(|word| add(&[word]));
+            add(&[&format!("{}{name}", if name.starts_with('-') { "pod/" } else { "" }), "--"]);
+        }
         // Not every `chroot` knows `--`.
         Runtime::Chroot => add(&[tool("chroot"), &format!("{}{name}", if name.starts_with('-') { "./" } else { "" })]),
         // `machinectl shell` always puts a terminal in between, and loses the exit status.

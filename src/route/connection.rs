@@ -27,6 +27,7 @@ impl Connection {
             "docker" => (Self::Container(Runtime::Docker), "community.docker"),
             "podman" => (Self::Container(Runtime::Podman), "containers.podman"),
             "buildah" => (Self::Container(Runtime::Buildah), "containers.podman"),
+            "kubectl" => (Self::Container(Runtime::Kubectl), "kubernetes.core"),
             "chroot" => (Self::Container(Runtime::Chroot), "community.general"),
             "machinectl" => (Self::Container(Runtime::Machinectl), ""),
             _ => return None,

@@ -52,6 +52,7 @@ pub enum Runtime {
     Machinectl,
     Chroot,
     Buildah,
+    Kubectl,
 }
 
 impl Runtime {
@@ -68,6 +69,7 @@ impl Runtime {
             Self::Machinectl => "machinectl",
             Self::Chroot => "chroot",
             Self::Buildah => "buildah",
+            Self::Kubectl => "kubectl",
         }
     }
 
@@ -99,6 +101,8 @@ pub struct AttachOptions {
     pub privileged: bool,
     pub remote: Option<String>,
     pub project: Option<String>,
+    /// For `kubectl exec`, by their long names.
+    pub flags: BTreeMap<String, String>,
 }
 
 /// A become hop. Its command and its password stay with the worker's become plugin, which `id` names.

@@ -162,7 +162,8 @@ impl<'a> Walk<'a> {
         origin: String,
     ) -> Result<Option<Visit>> {
         let variables = self.variables(&visit.host);
-        let own_host = format!("ansible_{}_host", runtime.name());
+        let own_host =
+            format!("ansible_{}_{}", runtime.name(), if runtime == Runtime::Kubectl { "pod" } else { "host" });
         let name = match variables.first(&["hopstack_container_name", "mitogen_container_name"])? {
             Some(name) => name,
             None => {
@@ -184,7 +185,7 @@ impl<'a> Walk<'a> {
         // The runtimes' own plugins know no via, and `lxd` and `incus` take a refusal for an unreachable host.
         match connection {
             _ if via.is_some() || !visit.host.is_target => {}
-            Connection::Container(Runtime::Docker | Runtime::Podman | Runtime::Buildah) => {
+            Connection::Container(Runtime::Docker | Runtime::Podman | Runtime::Buildah | Runtime::Kubectl) => {
                 self.refuse_as(Refused::Result)
             }
             Connection::Container(Runtime::Lxc | Runtime::Chroot) => self.refuse_as(Refused::Failed),

@@ -1,10 +1,12 @@
 """Container connections by their usual names, against the real runtimes."""
 
 import os
+import re
+import shutil
 from contextlib import closing
 
 import pytest
-from harness import Lab, Player, runtimes, venv
+from harness import Lab, Player, cluster, runtimes, venv
 from harness.debs import DEBS, base_tree
 from harness.scenes import LANDS, ONE, TRANSFERS, blob, cases, changed, named, script, tasks
 
@@ -45,6 +47,7 @@ def test_each_connection_has_the_transport_name_of_its_original(lab, programs, p
         "local",
         "community.general.lxc",
         "community.general.chroot",
+        "kubernetes.core.kubectl",
         *(name for name in USUAL.values() if "." in name),
     ]
     theirs = programs.output("python", "-c", code, *originals).split()
@@ -221,3 +224,36 @@ def test_options_mean_what_they_mean_to_the_original(site, runtime, play_there, 
             playbook, *foreign, "-e", "hopstack_via=infra1", inventory=inventory, expect=4, modules=False
         )
         assert f"has hopstack_via, which {USUAL[runtime]} cannot follow" in result.output
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("micromamba"), reason="the cluster's programs come from conda-forge")
+def test_kubectl_does_what_the_original_does(site, play_there, tmp_path):
+    cluster.install()
+    runtimes.start(site, "kubectl")
+    rows = """
+        kubectl-box
+        named ansible_kubectl_pod=other ansible_kubectl_namespace=second ansible_kubectl_container=other
+        extra ansible_host=other ansible_kubectl_extra_args='-n second' ansible_kubectl_context=lab
+        [cases:vars]
+        ansible_connection=kubernetes.core.kubectl
+        want=root@infra1
+    """
+    text = """
+        - {shell: echo $MARK $(id) $HOME $PATH, register: module}
+        - {raw: echo out; echo err >&2; exit 3, register: command, failed_when: false}
+        - debug: {msg: "<{{ inventory_hostname }} {{ module.stdout }} {{ command.rc }} {{ command.stderr_lines }}>"}
+    """
+    ours, theirs = (
+        play_there(LANDS + TRANSFERS + tasks("cases", text), *blob(tmp_path), mode=mode, inventory=cases(site, rows))
+        for mode in ("hopstack", "stock")
+    )
+    found = sorted(re.findall("<(.* uid=.*)>", ours.output))
+    assert [line.split()[1] for line in found] == ["second", "first", "second"]
+    assert found == sorted(re.findall("<(.* uid=.*)>", theirs.output))
+
+    inventory = cases(site, rows)
+    assert "kubectl" in play_there(LANDS, "-l", "named", inventory=inventory + "hopstack_via=infra1").calls[0].route
+    token = "-e", "ansible_kubectl_token=lab", "-l", "named"
+    result = play_there(LANDS, *token, inventory=inventory, fallbacks="kubectl_token is set", modules=False)
+    assert [call.kind for call in result.calls] == ["declined"]

@@ -3,6 +3,7 @@
 import shlex
 from pathlib import Path
 
+from . import cluster
 from .debs import download
 from .lab import Lab
 from .scenes import script
@@ -15,6 +16,7 @@ PACKAGES = {
     "incus": ["--target-release=bookworm-backports", "incus-base"],
     "machinectl": ["systemd-container"],
     "buildah": ["buildah", "crun"],
+    "kubectl": ["containerd", "openssl"],
 }
 # Overlays do not stack without end, so the runtimes keep their data on the one plain disk that the host has.
 DATA = "/var/lib/lxc/data"
@@ -55,6 +57,7 @@ START = {
         buildah add buildah-box image.tar /
         buildah config --hostname buildah-box --env PATH=/usr/sbin:/usr/bin buildah-box
     """,
+    "kubectl": cluster.START,
     "lxd": LXD.replace("{tool}", "lxc"),
     "incus": LXD.replace("{tool}", "incus"),
     "machinectl": """
@@ -88,6 +91,6 @@ def clients(lab: Lab, directory: Path) -> Path:
     attach = f"lxc-attach --clear-env {variables} -P {shlex.quote(str(lab.dir / 'hosts'))} -n {HOST}"
     # The original podman plugin would look for a mount on the wrong machine. It is used to a refusal.
     no_mount = 'case " $* " in *" mount "*) exit 125;; esac'
-    for tool in ("docker", "podman", "buildah", "lxc", "incus"):
+    for tool in ("docker", "podman", "buildah", "kubectl", "lxc", "incus"):
         script(directory / tool, f'{no_mount}\nexec {attach} -- /usr/bin/{tool} "$@"')
     return directory

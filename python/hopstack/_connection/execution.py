@@ -105,7 +105,11 @@ class Execution:
             reason = reason or reasons.EXPANDED
         if module and not reason:
             return self._target.call("module", {"module": self._as_module(module, command)}, data, become)
-        action = self._as_command(command, once=is_expanded or not plugins.options(connection)["enabled"])
+        # kubectl adds a line to the errors of a command that fails, which `raw` and `script` show.
+        once = (
+            is_expanded or not plugins.options(connection)["enabled"] or (connection.plugin == "kubectl" and not built)
+        )
+        action = self._as_command(command, once)
         return self._target.call("module" if reason else "command", action, data, become, reason)
 
     def _as_module(self, module: Built, command: _protocol.Command) -> _protocol.Module:

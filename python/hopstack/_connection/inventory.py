@@ -37,11 +37,12 @@ LOGIN_OPTIONS = (
 )
 LOGIN_TEXTS = ("ssh_executable", "ssh_args", "ssh_common_args", "ssh_extra_args")
 ATTACH_OPTIONS = {
-    **{f"{runtime}_extra_args": "extra_args" for runtime in ("docker", "podman", "buildah")},
+    **{f"{runtime}_extra_args": "extra_args" for runtime in ("docker", "podman", "buildah", "kubectl")},
     **dict.fromkeys(("podman_executable", "buildah_executable", "chroot_exe"), "tool"),
     "extra_env_vars": "extra_env",
     "working_directory": "working_dir",
 }
+KUBECTL_FLAGS = ("container", "namespace", "kubeconfig", "context")
 _real_path = functools.cache(unfrackpath)
 
 
@@ -129,7 +130,9 @@ class Inventory:
 
     def attach_options(self, host: str | None, plugin: str) -> dict[str, Any]:
         options = self._connection_options(plugin, [host])
-        return {ATTACH_OPTIONS.get(name, name): options[name] for name in settings.CONTAINERS[plugin] if options[name]}
+        given = {ATTACH_OPTIONS.get(name, name): options[name] for name in settings.CONTAINERS[plugin] if options[name]}
+        flags = {flag: str(value) for flag in KUBECTL_FLAGS if (value := given.get(f"kubectl_{flag}"))}
+        return given | {"flags": flags}
 
     def escalation(self, hosts: Hosts, method: str | None, user: str) -> Escalation:
         keywords = self._keywords_for(hosts, "become_pass")

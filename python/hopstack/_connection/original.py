@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 from ansible import constants as C
@@ -95,6 +96,8 @@ def _foreign_option(name: str, plugin: str, scope: Scope) -> str | None:
     # Its releases differ in the commands that they run as this user.
     if plugin == "buildah" and ours.get("remote_user", "root") != "root" and not route_variable(plugin, scope):
         return "its option remote_user is set"
+    if isinstance(theirs.get("kubectl_kubeconfig"), Mapping):
+        return "its option kubectl_kubeconfig is the content of a file"
     for option in {**theirs, **settings.CONTAINERS[plugin]}:
         if option in SHARED and option in settings.CONTAINERS[plugin]:
             continue

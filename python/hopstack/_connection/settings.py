@@ -146,6 +146,12 @@ def _podman_like(runtime: str, **of_directory: Any) -> Definitions:
     )
 
 
+def _kubectl(description: str, environment: str, *names: str) -> Any:
+    return _option(
+        description, *(f"ansible_kubectl_{name}" for name in names), env=[{"name": f"K8S_AUTH_{environment}"}]
+    )
+
+
 # These have the names and sources of the options of the plugins that ours stand in for.
 CONTAINERS = {
     "setns": _container("setns", default_user="root"),
@@ -184,6 +190,16 @@ CONTAINERS = {
     ),
     "podman": _podman_like("podman"),
     "buildah": _podman_like("buildah", env=[{"name": "ANSIBLE_BUILDAH_WORKING_DIRECTORY"}]),
+    # A token or a password would be in the command's arguments, so those are left to the original.
+    "kubectl": {
+        "kubectl_pod": _option("The pod, if that is not C(ansible_host).", "ansible_kubectl_pod"),
+        "kubectl_container": _kubectl("The container in the pod.", "CONTAINER", "container"),
+        "kubectl_namespace": _kubectl("The pod's namespace.", "NAMESPACE", "namespace"),
+        "kubectl_extra_args": _kubectl("More arguments for C(kubectl).", "EXTRA_ARGS", "extra_args"),
+        "kubectl_kubeconfig": _kubectl("The path of a kubeconfig file.", "KUBECONFIG", "kubeconfig", "config")
+        | {"type": "raw"},
+        "kubectl_context": _kubectl("A context in that file.", "CONTEXT", "context"),
+    },
     "chroot": _container(
         "chroot",
         has_user=False,
