@@ -2,6 +2,7 @@
 # make test           set up, build the wheel, lint, and run every test but the slow ones
 # make test-all       the same, with the slow ones, which include every supported version of ansible-core
 # make test-core CORE=X  run the tests on that one release of ansible-core
+# make test-openssh   compare logins with those of an older and a newer OpenSSH
 # make develop        build the extension in place and point the venvs at python/, for the quick loop
 # make demo           run the site playbook on the lab
 # make bench          time the workloads beside stock Ansible, Mitogen and the last release
@@ -55,7 +56,7 @@ check test test-core develop record: PROFILE := dev
 # As maturin sets them, so that the wheel, clippy and the tests share what is built.
 CARGO := PYO3_BUILD_EXTENSION_MODULE=1 PYO3_PYTHON=$(BIN)/python cargo
 
-.PHONY: check record extension test test-all test-core lint develop demo bench fuzz scale conformance setup system lab-base wheel install
+.PHONY: check record extension test test-all test-core test-openssh lint develop demo bench fuzz scale conformance setup system lab-base wheel install
 .SECONDARY:
 
 check: extension $(CORES:%=link-%)
@@ -72,8 +73,16 @@ record: extension lab-base $(WORK)/collections/.ready link-2.19 link-$(or $(CORE
 test-core: extension lab-base $(WORK)/collections/.ready link-2.19 link-$(or $(CORE),no-CORE-is-given)
 	HOPSTACK_TEST_VENV=$(WORK)/venv-$(CORE) $(BIN)/pytest -n 2 --dist loadfile -m 'not slow' $(or $(ARGS),tests/compat tests/e2e)
 
+# The oldest and the newest that conda-forge has.
+test-openssh: $(WORK)/openssh-8.7p1 $(WORK)/openssh-10.5p1 | $(WORK)/venv-2.19/.ready
+	for ssh in $^; do PATH=$$ssh/bin:$$PATH $(CARGO) test --locked --features bindings --test ssh differential || exit; done
+
+$(WORK)/openssh-%:
+	micromamba create -q -y -p $@ --override-channels -c conda-forge openssh=$*
+
 test: MARKS := not slow
 test-all: CORES := $(SERIES) $(PINNED_CORES)
+test-all: test-openssh
 test test-all:
 	$(MAKE) -j3 install setup PROFILE=$(PROFILE) CORES='$(CORES)'
 	$(MAKE) lint

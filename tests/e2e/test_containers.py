@@ -215,6 +215,14 @@ def test_options_mean_what_they_mean_to_the_original(site, runtime, play_there, 
     assert "(app)" in ours
     assert ours == theirs
 
+    if runtime == "podman":
+        # Later releases of the collection have these. The installed one has not, and so would ignore them.
+        later = "-e", '{"ansible_podman_working_directory": "/etc", "ansible_podman_extra_env": {"MARK": "a b"}}'
+        playbook = tasks("cases", "- {raw: echo $PWD $MARK, register: got, failed_when: got.stdout | trim != want}")
+        ours = "-e", "ansible_connection=hopstack.core.podman want='/etc a b'"
+        play_there(playbook, *later, *ours, inventory=inventory, modules=False)
+        play_there(playbook, *later, "-e", "want=/", inventory=inventory, fallbacks="is set", modules=False)
+
     if runtime in ("lxd", "incus"):
         playbook = tasks("cases", "- {command: id -un, register: got, failed_when: got.stdout != 'app'}")
         foreign = ("-e", f"{runtime}_become_method=/usr/bin/su")
