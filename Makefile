@@ -75,7 +75,7 @@ test-core: extension lab-base $(WORK)/collections/.ready link-2.19 link-$(or $(C
 
 # The oldest and the newest that conda-forge has.
 test-openssh: $(WORK)/openssh-8.7p1 $(WORK)/openssh-10.5p1 | $(WORK)/venv-2.19/.ready
-	for ssh in $^; do PATH=$$ssh/bin:$$PATH $(CARGO) test --locked --features bindings --test ssh differential || exit; done
+	for ssh in $^; do PATH=$$ssh/bin:$$PATH $(CARGO) test --locked --features bindings --test ssh -- differential runs_a_command || exit; done
 
 $(WORK)/openssh-%:
 	micromamba create -q -y -p $@ --override-channels -c conda-forge openssh=$*

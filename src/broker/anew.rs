@@ -30,7 +30,8 @@ impl Attempt<'_> {
             self.preparation.send(&place, scratch, false).await?;
             self.outcome.round_trips += 1;
         }
-        if container.is_none() {
+        // A become hop needs a shell, and only an agent's start can try for one without running the command.
+        if container.is_none() && call.escalation.is_none() {
             let hop = self.walk.last_hop(&call.route).await?;
             let relay = hop.child(&Edge::Relay);
             if relay.is_none_or(|relay| matches!(relay.node.way, Way::Shell(Lack::Shell(_)))) {
@@ -70,8 +71,7 @@ impl Attempt<'_> {
         let machines = &self.walk.broker.machines;
         machines.vacate_all().await;
         self.connected();
-        let node = self.call.escalation.as_ref().map_or(hop.clone(), |step| Node::wrapped(hop, step));
-        let result = self.command(&node, command, false).await;
+        let result = self.command(hop, command, false).await;
         machines.note_change_somewhere();
         if !is_kept(hop) {
             hop.retire("ssh would not keep it");

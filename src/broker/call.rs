@@ -135,7 +135,9 @@ impl Attempt<'_> {
         match &call.action {
             Action::Reset => {
                 walk::reset(&broker.controller, &call.route);
-                if let [Step { hop: Hop::Ssh(login), .. }] = &call.route[..] {
+                if let [Step { hop: Hop::Ssh(login), .. }, rest @ ..] = &call.route[..]
+                    && rest.last().is_none_or(|last| last.osa_container().is_some())
+                {
                     broker.dialer.stop_master(login).await?;
                 }
             }

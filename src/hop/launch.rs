@@ -97,7 +97,12 @@ pub async fn launch(
     input_size: Option<u64>,
     caller: &Caller<'_>,
 ) -> std::result::Result<Process, Failure> {
-    Ok(start(node, command, input_size, caller).await?.greeting.into_process())
+    match start(node, command, input_size, caller).await {
+        Ok(launched) => Ok(launched.greeting.into_process()),
+        // A login that hides our marker may have run the command all the same, so nobody may send it again.
+        Err(failure) if failure.error.cause == Cause::NoShell => Err(failure.error.because(Cause::Other).into()),
+        Err(failure) => Err(failure),
+    }
 }
 
 pub(super) async fn start(

@@ -202,6 +202,8 @@ impl Attempt<'_> {
     }
 
     async fn interact(&mut self) -> Answer {
+        // PAM may ask someone elsewhere, with no question to us.
+        self.is_spent = true;
         let mut reply = self.handle.authenticate_keyboard_interactive_start(self.config.user(), None).await;
         for _ in 0..ROUNDS {
             let prompts = match reply.ok()? {
@@ -212,7 +214,6 @@ impl Attempt<'_> {
                 Reply::InfoRequest { prompts, .. } => prompts,
             };
             let mut answers = Vec::new();
-            self.is_spent = true;
             for question in prompts {
                 let shown = format!("({}@{}) {}", self.config.user(), self.config.host(), question.prompt);
                 let password = self.password.take_if(|_| shown.contains(arguments::prompt(self.login)));

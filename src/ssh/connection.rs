@@ -1,7 +1,7 @@
 //! One logged-in connection on russh.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use russh::client::Handle;
@@ -14,7 +14,7 @@ use super::handler::{Handler, State};
 use super::identities::Files;
 use super::known_hosts::KnownHosts;
 use super::pacing::Turn;
-use super::stream::Stream;
+use super::stream::{Heard, Stream};
 use super::text::{CHECK_ADDRESS, forwarding_failed};
 use super::{Failure, auth, channel, lock};
 use crate::error::{Cause, Error, Kind, Result};
@@ -42,6 +42,8 @@ pub struct Connection {
     timeout: Duration,
     /// The server has answered since the login. Until then it may still be in PAM's session step.
     has_answered: Arc<AtomicBool>,
+    /// When it logged in, until it has opened a session.
+    unused_since: Mutex<Option<Instant>>,
     /// Channels that are open or being opened.
     channels: AtomicUsize,
     /// The server refused a session, and no channel has ended since.
@@ -100,15 +102,14 @@ impl Connection {
         };
         let timed_out =
             |step| broken(Error::unreachable(format!("Connection timed out during {step}")).because(Cause::TimedOut));
-        let (lifeline, blocked, heard, is_socket) =
-            (stream.lifeline(), stream.blocked(), stream.heard(), stream.is_socket());
+        let (lifeline, blocked, heard) = (stream.lifeline(), stream.blocked(), stream.heard());
         let state = Arc::new(State::default());
         let agent = config.forwarded_agent(login).filter(|_| !dial.is_jump);
         let handler = Handler::new(dial, state.clone(), known, agent.clone());
 
         let silence = async {
             sleep(config.timeout).await;
-            let has_spoken = *heard.borrow();
+            let has_spoken = *heard.borrow() == Heard::Version;
             sleep(if has_spoken { dial.patience() - config.timeout } else { Duration::ZERO }).await;
             if has_spoken { "key exchange" } else { "banner exchange" }
         };
@@ -119,7 +120,11 @@ impl Connection {
         let mut handle = handshake.map_err(|failure| match failure {
             Failure::Error(error) | Failure::Doubt(error) if error.kind == Kind::Unreachable => {
                 // A server that hangs up on russh may like `ssh` better. One that is dead must not be waited for twice.
-                let soon = if *heard.borrow() { config.timeout } else { AT_ONCE * u32::from(is_socket) };
+                // A ProxyCommand that fails may have sent a wrong password to its bastion.
+                let soon = match *heard.borrow() {
+                    Heard::Nothing => AT_ONCE * u32::from(dial.proxy_command().is_none()),
+                    _ => config.timeout,
+                };
                 if began.elapsed() < soon { Failure::Doubt(broken(error)) } else { broken(error).into() }
             }
             failure => failure,
@@ -140,6 +145,7 @@ impl Connection {
             wants_compression: config.is_on("compression"),
             timeout: config.timeout,
             has_answered,
+            unused_since: Some(Instant::now()).into(),
             channels: AtomicUsize::new(0),
             full: AtomicBool::new(false),
             spent: AtomicBool::new(false),
@@ -153,6 +159,11 @@ impl Connection {
 
     pub fn is_closed(&self) -> bool {
         self.handle.is_closed() || self.silent.load(Relaxed)
+    }
+
+    /// Whether the server hung up just after the login, as one may that dislikes what russh sends then.
+    pub fn was_turned_out(&self) -> bool {
+        self.handle.is_closed() && lock(&self.unused_since).is_some_and(|since| since.elapsed() < AT_ONCE)
     }
 
     pub fn is_spent(&self) -> bool {
@@ -204,6 +215,7 @@ impl Connection {
                 return Err(self.gone());
             }
         };
+        *lock(&self.unused_since) = None;
         let request = channel::Request {
             command: command.into(),
             terminal: terminal.cloned(),

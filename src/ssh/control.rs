@@ -47,7 +47,11 @@ pub async fn needs_a_command(dial: &Dial<'_>, arguments: &[String]) -> bool {
 /// Logs in as Ansible's own first command would, and returns the socket of the master that stays behind.
 /// That is the user's `ControlPath` if they keep masters, so that no later task or run asks them again.
 /// The inner error is what `ssh` printed, and its status.
-pub async fn leave_master(dial: &Dial<'_>, arguments: &[String]) -> Result<std::result::Result<PathBuf, (Tail, i32)>> {
+pub async fn leave_master(
+    dial: &Dial<'_>,
+    arguments: &[String],
+    runs_command: bool,
+) -> Result<std::result::Result<PathBuf, (Tail, i32)>> {
     let Dial { dialer, login, config, through, prompter, .. } = *dial;
     let (private, ssh) = (dialer.new_path(), arguments::executable(login));
     let log = private.with_extension("log");
@@ -67,6 +71,8 @@ pub async fn leave_master(dial: &Dial<'_>, arguments: &[String]) -> Result<std::
             words.extend(["-S".into(), arguments::literal(&private)]);
         }
     }
+    // An appliance, or a key with a forced command, must not get one that Ansible would not have sent.
+    words.extend((!runs_command).then(|| "-fN".into()));
     words.extend(["-T", "--", &login.host, arguments::IDLE_COMMAND].map(String::from));
     let status = match prompter {
         Some(prompter) => prompter.run(words).await?,

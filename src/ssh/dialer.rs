@@ -18,6 +18,8 @@ use crate::error::{Cause, Error, Kind, Result};
 /// A bastion turns a login away at once. A failure that takes longer is that of a dead host.
 const TURNED_AWAY: Duration = Duration::from_secs(2);
 const TRIES_IN_A_CROWD: u32 = 4;
+/// What a proxy's `ssh` prints when its own login is refused.
+const REFUSALS: [&str; 3] = ["Permission denied", "verification failed", "authentication failures"];
 
 /// Makes logins. One serves the whole broker.
 pub struct Dialer {
@@ -145,8 +147,10 @@ impl Dial<'_> {
         loop {
             let (began, was_large) = (Instant::now(), crowd.is_large());
             let result = self.by_either_client(arguments).await;
-            let was_dropped =
-                result.as_ref().is_err_and(|error| (error.kind, error.cause) == (Kind::Unreachable, Cause::Other));
+            let was_dropped = result.as_ref().is_err_and(|error| {
+                let is_refusal = REFUSALS.iter().any(|words| error.to_string().contains(words));
+                (error.kind, error.cause) == (Kind::Unreachable, Cause::Other) && !is_refusal
+            });
             let is_crowded = was_large || crowd.is_large();
             if !was_dropped || !is_crowded || began.elapsed() > TURNED_AWAY || tries == TRIES_IN_A_CROWD {
                 return result;

@@ -70,7 +70,12 @@ impl Session {
 
     /// Runs `command` through the user's shell. The error is `NotStarted` if the connection had already gone.
     pub async fn spawn(&self, command: &[u8], terminal: Option<&Terminal>) -> Result<Process> {
-        if let Some(process) = self.first.spawn(command, terminal).await? {
+        let first = self.first.spawn(command, terminal).await.inspect_err(|error| {
+            if matches!(&self.first, Link::Russh(connection) if connection.was_turned_out()) {
+                self.dialer.lessons.learn(&self.login, error);
+            }
+        });
+        if let Some(process) = first? {
             return Ok(process);
         }
         // An appliance may take one command on each connection.

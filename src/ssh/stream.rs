@@ -28,7 +28,16 @@ pub struct Stream {
     carrier: Carrier,
     cut: Option<oneshot::Receiver<()>>,
     blocked: watch::Sender<bool>,
-    heard: watch::Sender<bool>,
+    heard: watch::Sender<Heard>,
+    /// The start of the line that is being read, until that is the version's.
+    line: Vec<u8>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Heard {
+    Nothing,
+    Something,
+    Version,
 }
 
 impl Stream {
@@ -41,7 +50,13 @@ impl Stream {
     }
 
     fn new(carrier: Carrier) -> Self {
-        Self { carrier, cut: None, blocked: watch::Sender::new(false), heard: watch::Sender::new(false) }
+        Self {
+            carrier,
+            cut: None,
+            blocked: watch::Sender::new(false),
+            heard: watch::Sender::new(Heard::Nothing),
+            line: Vec::new(),
+        }
     }
 
     /// Whether a write is waiting for the line.
@@ -49,13 +64,26 @@ impl Stream {
         self.blocked.subscribe()
     }
 
-    /// Whether the server has sent anything.
-    pub fn heard(&self) -> watch::Receiver<bool> {
+    pub fn heard(&self) -> watch::Receiver<Heard> {
         self.heard.subscribe()
     }
 
-    pub fn is_socket(&self) -> bool {
-        matches!(self.carrier, Carrier::Socket { .. })
+    fn listen(&mut self, data: &[u8]) {
+        for &byte in data {
+            if *self.heard.borrow() == Heard::Version {
+                return;
+            }
+            self.heard.send_replace(if byte == b'\n' && self.line == b"SSH-" {
+                Heard::Version
+            } else {
+                Heard::Something
+            });
+            match byte {
+                b'\n' => self.line.clear(),
+                _ if self.line.len() < 4 => self.line.push(byte),
+                _ => {}
+            }
+        }
     }
 
     /// The stream fails once the result is dropped. russh has no other way to stop a task that waits for a dead peer.
@@ -118,7 +146,7 @@ impl AsyncRead for Stream {
                 buffer.put_slice(&unread.split_to(unread.len().min(buffer.remaining())));
             }
         }
-        stream.heard.send_if_modified(|heard| buffer.filled().len() > before && !std::mem::replace(heard, true));
+        stream.listen(&buffer.filled()[before..]);
         Poll::Ready(Ok(()))
     }
 }

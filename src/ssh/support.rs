@@ -59,6 +59,7 @@ pub async fn missing(dial: &Dial<'_>) -> Option<String> {
     }
     let mut others = OTHER_OPTIONS.into_iter().filter(|name| !(is_jump && name.ends_with("Forward")));
     let can_ask = prompter.is_some();
+    let can_answer = can_ask || arguments::password(login).is_some();
     let takes_passphrase = "Enter passphrase for key".contains(arguments::prompt(login));
     let causes = [
         (through.is_none() && control::open_socket(config).is_some(), "an open ControlMaster"),
@@ -67,7 +68,7 @@ pub async fn missing(dial: &Dial<'_>) -> Option<String> {
         (!is_jump && config.is_on("forwardx11") && std::env::var_os("DISPLAY").is_some(), "ForwardX11"),
         (!is_jump && config.is_on("addkeystoagent") && config.is_on("forwardagent"), "AddKeysToAgent"),
         (arguments::password(login).is_some() && takes_passphrase, "a passphrase as the password"),
-        (can_ask && dial.proxy_command().is_some(), "a ProxyCommand that may prompt"),
+        (can_answer && dial.proxy_command().is_some(), "a ProxyCommand that may prompt"),
         (can_ask && !is_jump && auth::may_prompt(config), "a login that may ask for a code"),
         (can_ask && config.get("updatehostkeys") == Some("ask"), "UpdateHostKeys"),
     ];

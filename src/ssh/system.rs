@@ -15,7 +15,7 @@ use super::askpass::Askpass;
 use super::dialer::Dial;
 use super::pacing::Door;
 use super::text::{CHECK_ADDRESS, CHECK_CREDENTIALS, CHECK_HOST_KEY, Tail, forwarding_failed, one_line, os_error};
-use super::{Login, SSH_FAILED, arguments, connect, control, lock};
+use super::{Login, SSH_FAILED, arguments, connect, control, lock, support};
 use crate::error::{Cause, Error, Kind, Result};
 use crate::local;
 use crate::process::{Driver, Output, Process, Terminal};
@@ -69,8 +69,10 @@ impl Master {
             return Ok(Arc::new(Self { socket, ..master }));
         }
         let _turn = dial.dialer.pacer.turn(door(dial).await).await;
-        if dial.prompter.is_some() || control::needs_a_command(dial, &master.arguments).await {
-            let left = control::leave_master(dial, &master.arguments).await?;
+        let needs_a_command = control::needs_a_command(dial, &master.arguments).await;
+        if dial.prompter.is_some() || needs_a_command {
+            let runs_command = needs_a_command || support::is_wrapped(dial.login);
+            let left = control::leave_master(dial, &master.arguments, runs_command).await?;
             master.socket = left.map_err(|(log, status)| failure(&master.summary(&log), status))?;
             master.life = if master.socket.exists() { Life::Detached } else { Life::Absent };
         } else {

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 from contextlib import closing
 
 import pytest
@@ -37,6 +38,8 @@ def player(lab):
         player.stop()
         # A task outlasts its run.
         kill(pid for seconds in range(6001, 6006) for pid in sleepers(lab, seconds))
+        # A later run would use a master that a prompt, or Ansible's own plugin, has left.
+        kill(lab.processes(f"ssh: {lab.dir}/ours/"), signal.SIGTERM)
         try:
             lab.wait_until_clean(30)
         finally:

@@ -21,8 +21,8 @@ def test_faults_on_a_route(lab, start, mode):
         "long hopstack_via=link0": ["18 hops, and the limit is 16"],
         f"toolless ansible_connection={named(mode, 'podman')} hopstack_via=infra1": ["podman: not found"],
         f"ported ansible_host={ONE} ansible_port=70000": ["ansible_port"],
-        f"forced ansible_host={ONE} hopstack_ssh_transport=russh ansible_ssh_extra_args=-oCheckHostIP=yes": [
-            "CheckHostIP",
+        f"forced ansible_host={ONE} hopstack_ssh_transport=russh ansible_ssh_extra_args=-oRevokedHostKeys=/dev/null": [
+            "RevokedHostKeys",
             "hopstack_ssh_transport",
         ],
     }

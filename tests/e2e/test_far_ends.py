@@ -84,6 +84,15 @@ def test_a_forced_command(lab, play, mode, kind):
         play(tasks("far", WORK), mode=mode, inventory=cases(lab, row), fallbacks=fallbacks, env=env)
 
 
+def test_a_command_whose_output_is_hidden_runs_once(lab, play, mode):
+    text = "- {raw: echo ran >>/tmp/runs, become: true}"
+    wrapper = program(lab, '#!/bin/sh\nexec sh -c "$SSH_ORIGINAL_COMMAND" </dev/null >/dev/null 2>&1')
+    with wrapper, sshd(lab, "infra1", "ForceCommand=/usr/local/bin/far-end"):
+        env = {"ANSIBLE_SSH_ARGS": "-o UserKnownHostsFile=/dev/null"}
+        play(tasks("far", text), mode=mode, inventory=cases(lab, SECOND), fallbacks=NO_SHELL, modules=False, env=env)
+    assert lab.on("infra1", "cat /tmp/runs; rm /tmp/runs") == "ran"
+
+
 @pytest.mark.parametrize("package", ["tcsh", "fish"])
 def test_another_shell_for_the_login_and_for_sudo_i(lab, play, mode, package):
     become = {"become": True, "become_user": "app", "become_flags": "-H -S -n -i"}

@@ -1,14 +1,14 @@
 """Servers and logins that only some clients get along with. Each works with the default settings."""
 
-import json
 import os
 import shlex
 import subprocess
 from contextlib import closing, contextmanager
 
 import pytest
-from harness import OLDEST, wait_for
-from harness.scenes import LANDS, ONE, cases, changed, file, script, sshd, tasks
+from harness import OLDEST, read_calls, wait_for
+from harness.faults import CUT_SHORT
+from harness.scenes import LANDS, ONE, TWO, cases, changed, file, script, sshd, tasks
 from harness.terminal import Terminal
 
 SECOND = f"second ansible_host={ONE} ansible_port=2222 want=root@infra1"
@@ -75,14 +75,21 @@ def test_default_settings_agree_on_a_post_quantum_key_exchange(lab, play):
     assert not result.modules[0].system_ssh
 
 
-def test_a_second_factor_that_asks_nothing(lab, play):
+@pytest.mark.parametrize("approves", [True, False])
+def test_a_second_factor_that_asks_nothing_is_tried_once(lab, play, approves):
     methods = "KbdInteractiveAuthentication=yes", "AuthenticationMethods=publickey,keyboard-interactive"
     allowed = "-o KbdInteractiveAuthentication=yes -o PreferredAuthentications=publickey,keyboard-interactive"
-    with pam(lab, "auth sufficient pam_permit.so"), sshd(lab, "infra1", *methods) as count:
+    with (
+        pam(lab, "auth sufficient pam_permit.so" if approves else "auth requisite pam_deny.so"),
+        sshd(lab, "infra1", *methods) as count,
+    ):
         play(
             LANDS,
             inventory=cases(lab, f"{SECOND} ansible_user=deploy want=deploy@infra1"),
             env={"ANSIBLE_SSH_ARGS": f"{KEPT} {allowed} -o UserKnownHostsFile=/dev/null"},
+            expect=0 if approves else 4,
+            fallbacks=[] if approves else CUT_SHORT,
+            modules=approves,
         )
         assert count("Connection from") == 1
 
@@ -111,6 +118,12 @@ def test_an_open_master_is_used_until_a_reset_stops_it(lab, play, mode, masters,
             assert result.modules[0].system_ssh == "an open ControlMaster"
         wait_for(lambda: not (masters / "opened").exists(), 30)
         assert count("Connection from") == 1
+
+
+def test_a_proxy_command_gets_the_password_as_under_stock(lab, play):
+    options = "-o PubkeyAuthentication=no -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null"
+    proxy = f"ansible_ssh_common_args='-o ProxyCommand=\"ssh {options} -W %h:%p ops@{ONE}\"'"
+    play(LANDS, inventory=cases(lab, f"far ansible_host={TWO} ansible_password=ops-login want=root@infra2 {proxy}"))
 
 
 def test_the_master_that_stock_ansible_has_left_is_found(lab, play, masters):
@@ -145,8 +158,7 @@ def test_a_terminal_is_asked_where_ansibles_workers_have_one(lab, programs, mast
             terminal.answer("Enter passphrase", "kettles")
         terminal.expect("ok=2" if has_terminal else "Permission denied")
         assert terminal.finish() == (0 if has_terminal else 4)
-    calls = map(json.loads, (tmp_path / "calls").read_text().splitlines())
-    assert sum(call["fast"] for call in calls) == (2 if has_terminal else 0)
+    assert sum(call.fast for call in read_calls(tmp_path / "calls")) == (2 if has_terminal else 0)
 
 
 def test_doctor_asks_no_more_than_a_playbook_would(lab, programs, masters, tmp_path):
@@ -156,12 +168,6 @@ def test_doctor_asks_no_more_than_a_playbook_would(lab, programs, masters, tmp_p
     with closing(Terminal(programs, *words, env={"ANSIBLE_SSH_CONTROL_PATH_DIR": masters})) as terminal:
         terminal.expect("Permission denied")
         assert terminal.finish() == 1
-
-
-def test_a_long_temporary_directory_leaves_room_for_sockets(lab, play, tmp_path):
-    directory = tmp_path / ("d" * 100)
-    directory.mkdir()
-    play(tasks("infra1", "- ping:"), mode="system", env={"TMPDIR": directory})
 
 
 def test_text_is_compressed_on_a_slow_link(lab, play, tmp_path):

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use hopstack::error::{Cause, Kind};
 use hopstack::process::{Input, Output};
 use hopstack::ssh::{Login, Transport};
+use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
 use crate::lab::*;
@@ -29,7 +30,17 @@ async fn a_host_that_is_down_or_silent_is_unreachable() {
     let server = lab.server("").await;
     let hole = black_hole(([127, 0, 0, 1], 0).into()).await;
     let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let other_protocol = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let wrong_port = other_protocol.local_addr().unwrap().port();
+    tokio::spawn(async move {
+        let mut open = Vec::new();
+        while let Ok((mut stream, _)) = other_protocol.accept().await {
+            stream.write_all(b"220 ready for SSH-\r\n").await.unwrap();
+            open.push(stream);
+        }
+    });
     let cases = [
+        (wrong_port, "Connection timed out during banner"),
         (1, "Connection refused"),
         (hole.0.local_addr().unwrap().port(), "Connection timed out"),
         (silent.local_addr().unwrap().port(), "Connection timed out during banner"),
@@ -233,4 +244,17 @@ async fn keepalives_notice_a_partition_and_spare_a_silent_command() {
     }
     waiting.send(Input::Data("alive".into())).await;
     read_until(&mut waiting, "alive").await;
+}
+
+#[tokio::test]
+async fn a_crowd_that_a_bastion_refuses_is_not_sent_again() {
+    let lab = Lab::new();
+    let server = lab.server("").await;
+    let wait = "echo >> @/tries; until [ $(wc -l < @/tries) -ge 12 ]; do sleep 0.05; done";
+    lab.write("proxy", &format!("{wait}; echo 'Permission denied, please try again.' >&2; exit 5"));
+    lab.configure("ProxyCommand sh @/proxy");
+    for dial in Vec::from_iter((0..12).map(|n| lab.start_dial(Login { host: format!("h{n}"), ..lab.login(&server) }))) {
+        expect_error(dial.await.unwrap(), Kind::Unreachable, &["Permission denied"]);
+    }
+    assert_eq!(lab.read("tries").len(), 12);
 }

@@ -97,6 +97,7 @@ async fn a_user_is_asked_once_for_a_passphrase_or_a_new_host_key() {
         }
         let questions = lab.read("questions");
         assert!(questions.lines().count() == 1 && questions.contains(question), "{questions}");
+        assert_eq!(server.count("Starting session"), 2);
         lab.dialer.stop_master(&login).await.unwrap();
         server.deserted().await;
     }

@@ -97,3 +97,16 @@ async fn a_server_that_offers_a_post_quantum_key_exchange_gets_it() {
     assert_eq!(lab.works(&lab.login(&server)).await, "russh");
     assert!(server.last("kex: algorithm").contains("sntrup761"));
 }
+
+#[tokio::test]
+async fn options_are_those_of_a_session_that_runs_a_command() {
+    let lab = Lab::new();
+    let server = lab.server("").await;
+    lab.configure("Match sessiontype exec\nIdentityFile @/id\nMatch all\nIdentityFile @/absent");
+    if !lab.sh("ssh -G -F config host >/dev/null 2>&1 || echo unknown").is_empty() {
+        return eprintln!("skipped: `Match sessiontype` came with OpenSSH 10.0");
+    }
+    for transport in TRANSPORTS {
+        lab.works(&Login { transport, ..lab.login(&server) }).await;
+    }
+}
