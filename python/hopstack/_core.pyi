@@ -1,6 +1,6 @@
 from collections.abc import Callable
 from os import PathLike
-from typing import final
+from typing import Any, final
 
 from ._cli.compare.run import Run
 from ._cli.findings import Host
@@ -18,6 +18,7 @@ __all__ = [
     "Route",
     "Unreachable",
     "adopt_orphans",
+    "are_identical",
     "compare",
     "end_with_parent",
     "imports",
@@ -64,6 +65,7 @@ def serve(
     compiler: tuple[str, Callable[[str, bool, bytes], bytes]],
     log: str | PathLike[str] | None,
 ) -> None: ...
+def are_identical(one: dict[Any, Any], other: dict[Any, Any]) -> bool: ...
 def imports(source: bytes) -> bytes | None: ...
 def compare(runs: list[Run], apply: bool, mask: Callable[[str], str]) -> tuple[str, dict[str, object], str]: ...
 def printable(text: str) -> str: ...

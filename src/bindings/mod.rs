@@ -1,6 +1,7 @@
 //! The only module that knows PyO3: the resolver, the blocking client, the broker's entry point and the reports.
 
 mod client;
+mod dictionaries;
 mod error;
 mod plain;
 mod reports;
@@ -14,6 +15,8 @@ mod _core {
 
     #[pymodule_export]
     use super::client::Client;
+    #[pymodule_export]
+    use super::dictionaries::are_identical;
     #[pymodule_export]
     use super::error::{BecomeRefused, Failed, HostKeyRefused, LoginRefused, NoShell, PasswordRefused, Unreachable};
     #[pymodule_export]

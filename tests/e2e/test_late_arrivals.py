@@ -41,6 +41,7 @@ LIBRARY_USERS = {
     "filter": ("filter_plugins/guarded.py", "'missing' | says", "'found' | says"),
     "test": ("test_plugins/guarded.py", "'missing' is says", "'found' is says"),
     "passlib": ("unused.py", "1 | bool", "lookup('password', '/dev/null encrypt=ldap_md5_crypt')[1:6] == 'CRYPT'"),
+    "passlib in a filter": ("unused.py", "true", "'rounds=' in 'a' | password_hash('sha256')"),
 }
 
 

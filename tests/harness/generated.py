@@ -19,6 +19,13 @@ LOCAL = """
 ansible_connection=local
 ansible_python_interpreter="{{ ansible_playbook_python }}"
 """
+# These read each other, and the NAMES, which every level of precedence may set.
+CHAINED = {
+    "link": ["{{ alpha | default('none') }}", {"inner": "{{ beta | default(gamma | default(0)) }}"}],
+    "chain": "{{ link[1].inner }}/{{ link | first }}/{{ delta is defined }}",
+    "layered": "all",
+    "relayed": "<{{ counted }}>",
+}
 # What these do to other hosts depends on how far each has come, unless the hosts keep in step.
 IN_STEP_ONLY = ("flat_run_once", "flat_delegated_fact", "flat_add_host", "flat_clear_facts")
 RECORDER = """
@@ -75,7 +82,10 @@ class Generator:
         ]
         self.file("inventory.ini", INVENTORY + connection)
         self.file("callback_plugins/recorder.py", RECORDER)
-        self.file("host_vars/two.yml", {"delta": "host_vars"})
+        self.file("host_vars/two.yml", {"delta": "host_vars", "layered": "two {{ chain }}"})
+        self.file("group_vars/all.yml", CHAINED)
+        self.file("group_vars/odd/one.yml", {"layered": "odd {{ link[0] }}", "gamma": "odd"})
+        self.file("group_vars/added.yml", {"layered": "added", "beta": "added"})
         return self.file("playbook.yml", plays)
 
     def file(self, name, content) -> Path:
@@ -113,12 +123,13 @@ class Generator:
         other = f"hostvars['{self.random.choice(HOSTS)}']"
         seen = [
             *map(own, (*NAMES, "handled", "result.stdout", "ansible_failed_task.name", "role_name", "parameter")),
+            *map(own, ("chain", "layered")),
             *map(own, (f"ansible_facts.{self.name()}", "ansible_facts.system", "ansible_system")),
             "group_names",
         ]
         if self.in_step:
             seen += [
-                *(own(f"{other}.{name}") for name in (*NAMES, "result.stdout", "ansible_facts.system")),
+                *(own(f"{other}.{name}") for name in (*NAMES, "layered", "result.stdout", "ansible_facts.system")),
                 *("ansible_play_hosts", "ansible_play_batch", "ansible_role_names | sort"),
                 "groups | dict2items | map(attribute='value') | map('sort') | sort",
             ]
@@ -179,6 +190,17 @@ class Generator:
     def flat_lost_host(self):
         return {"fail": {"msg": "lost"}, "when": f"inventory_hostname == 'four' and {self.random.random() < 0.5}"}
 
+    def flat_lookup_in_a_variable(self):
+        """Each reading of the variable adds a line to a file, and counts the lines."""
+        path = f"$EVENTS.{self.unique()}.{{{{ inventory_hostname }}}}"
+        variables = {"command": f"echo >>{path}; wc -l <{path}", "counted": "{{ lookup('pipe', command) }}"}
+        return {"debug": {"msg": "{{ counted }} {{ item }} {{ relayed }}"}, "loop": [1, 2], "vars": variables}
+
+    def flat_changing_item(self):
+        """One variable of the task changes between items, and those that read it follow."""
+        name = self.name()
+        return {"set_fact": {name: "{{ item }}{{ chain[:12] }}"}, "loop": [1, True, "1"], "when": self.some_hosts()}
+
     def nested_block(self, depth):
         failure = {"fail": {"msg": self.value()}, "when": self.some_hosts()}
         parts = {part: self.tasks(1, depth) for part in ("block", "rescue", "always")}
@@ -210,6 +232,10 @@ class Generator:
         self.file(f"roles/{dependency}/defaults/main.yml", {self.name(): dependency})
         self.file(f"roles/{dependency}/tasks/main.yml", [self.observe()])
         self.file(f"roles/{role}/meta/main.yml", {"dependencies": [{"role": dependency, "parameter": role}]})
-        self.file(f"roles/{role}/vars/main.yml", {self.name(): role})
+        self.file(
+            f"roles/{role}/vars/main.yml",
+            {self.name(): role, "link": [role, {"inner": "{{ parameter | default(1) }}"}]},
+        )
+        self.file(f"roles/{role}/defaults/main.yml", {"layered": role, self.name(): "{{ number }}"})
         self.file(f"roles/{role}/tasks/main.yml", self.tasks(1, depth))
         return {"include_role": {"name": role, "public": self.in_step and self.random.random() < 0.5}}

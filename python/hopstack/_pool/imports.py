@@ -10,6 +10,7 @@ from importlib.machinery import EXTENSION_SUFFIXES
 from types import ModuleType
 
 from hopstack._compat import plugins
+from hopstack._compat.imports import drop, file_of
 from hopstack._compat.patches import Patches
 from hopstack._compat.version import BUILTIN
 
@@ -20,11 +21,6 @@ COLLECTIONS = "ansible_collections."
 _TRUSTED = (f"{COLLECTIONS}hopstack.", f"{COLLECTIONS}ansible.builtin")
 
 
-def _file(name: str) -> str:
-    """Some modules import more when they are asked for an attribute that they lack."""
-    return getattr(sys.modules.get(name), "__dict__", {}).get("__file__") or ""
-
-
 def _directories(name: str) -> list[str]:
     return list(getattr(sys.modules.get(name), "__dict__", {}).get("__path__") or ())
 
@@ -32,14 +28,14 @@ def _directories(name: str) -> list[str]:
 def _repeatable(names: set[str]) -> set[str]:
     """Those that can be imported again: plugins, and whole libraries that have no compiled part."""
     packages = {name: name.partition(".")[0] for name in names}
-    compiled = {packages[name] for name in names if _file(name).endswith(tuple(EXTENSION_SUFFIXES))}
+    compiled = {packages[name] for name in names if file_of(name).endswith(tuple(EXTENSION_SUFFIXES))}
     whole = names - compiled - sys.stdlib_module_names
     return {
         name
         for name in names
         if (packages[name] in whole or name.startswith((COLLECTIONS, "ansible.plugins.")))
         and not name.startswith(_TRUSTED)
-        and not _file(name).startswith(BUILTIN)
+        and not file_of(name).startswith(BUILTIN)
     }
 
 
@@ -69,7 +65,7 @@ class Imports:
             self._watch(set(sys.path) - search_path)
             self._watch(directory for name in names for directory in _directories(name))
             # An installer changes a library's directories.
-            self._watch(file for file in map(_file, names) if "-packages/" not in file and os.path.isfile(file))
+            self._watch(file for file in map(file_of, names) if "-packages/" not in file and os.path.isfile(file))
 
     def _watch(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -91,11 +87,8 @@ class Imports:
     def forget_older(self) -> bool:
         """Has Python and Ansible import again what earlier jobs did. Tells whether there was any."""
         names, self.older = self.older, set()
-        modules = {name: sys.modules.pop(name) for name in names if name in sys.modules}
-        for name, module in modules.items():
-            parent, _, child = name.rpartition(".")
-            if (members := getattr(sys.modules.get(parent), "__dict__", {})).get(child) is module:
-                del members[child]
+        modules = {name: sys.modules[name] for name in names if name in sys.modules}
+        drop(modules)
         for loader in LOADERS:
             plugins.forget(loader, modules.values())
         return bool(modules)

@@ -27,6 +27,18 @@ SAFE = (
     *(f"community.general.{name}" for name in ("dict_kv", "json_query", "lists_mergeby")),
     *(f"openstack.osa.{name}" for name in ("deprecated", "rejectattr", "splitlines", "string_2_int")),
 )
+# The same, for filters whose short names any role could use: the modules that define them.
+SAFE_MODULES = tuple(
+    f"kolla_ansible.{name}"
+    for name in (
+        "database_shards",
+        "filters",
+        "fluentd_filters",
+        "kolla_address",
+        "kolla_url",
+        "put_address_in_context",
+    )
+)
 # A task reaches any other kind of plugin through one of these.
 LOADERS = (
     *JINJA_LOADERS,
@@ -71,6 +83,8 @@ def unknown_loaded(loader: Any, loaded: Any) -> str | None:
     if not loaded.object:
         return None
     if loader in JINJA_LOADERS:
+        if getattr(loaded.object.j2_function, "__module__", None) in SAFE_MODULES:
+            return None
         return _unless_safe(loaded.object.ansible_name, plugins.path(loaded.object))
     return unknown_found(loaded.plugin_load_context)
 

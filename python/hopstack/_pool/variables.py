@@ -34,7 +34,12 @@ class Variables:
         self._get_vars = variable_manager.get_vars
         variable_manager.get_vars = self.get_vars
 
+    def _has_read_files(self) -> bool:
+        return any(len(cache) != len(original) for cache, original in self._disk)
+
     def apply(self, entries: list[Entry]) -> None:
+        if self._has_read_files() and not _speedups.why_off("group_vars"):
+            _speedups.module("group_vars").answers.forget()
         for entry in entries:
             kind, subject, data = entry
             if kind == "role":
@@ -78,7 +83,6 @@ class Variables:
         variables: dict[str, Any] = self._get_vars(play, host, *args, **kwargs)
         if is_hostvars:
             self._hostvars.add(host.name, variables)
-            has_read_files = any(len(cache) != len(original) for cache, original in self._disk)
-            if has_read_files or not self._facts.is_settled(host.name):
+            if self._has_read_files() or not self._facts.is_settled(host.name):
                 self._fleeting.append(host.name)
         return variables

@@ -1,8 +1,9 @@
-"""A cache that the processes of one play fill together, so that work is done once and not once a worker."""
+"""A cache that the processes of one run fill together, so that work is done once and not once a worker."""
 
 from __future__ import annotations
 
 import fcntl
+import functools
 import hashlib
 import os
 import struct
@@ -38,7 +39,7 @@ class SharedCache:
             position = int.from_bytes(digest[:4], "big")
             fcntl.lockf(self._fd, fcntl.LOCK_EX, 1, position)
             try:
-                self._catch_up()
+                self.catch_up()
                 if digest not in self._index:
                     value = compute()
                     self.add(key, value)
@@ -51,14 +52,14 @@ class SharedCache:
         """With `add`, for a value that no one should wait for."""
         digest = _digest(key)
         if digest not in self._index:
-            self._catch_up()
+            self.catch_up()
         return os.pread(self._fd, *self._index[digest]) if digest in self._index else None
 
     def add(self, key: bytes, value: bytes) -> None:
         if self._end < MAX_SIZE:
             os.write(self._fd, _HEADER.pack(_digest(key), len(value)) + value)
 
-    def _catch_up(self) -> None:
+    def catch_up(self) -> None:
         size = os.fstat(self._fd).st_size
         while (start := self._end + _HEADER.size) <= size:
             digest, length = _HEADER.unpack(os.pread(self._fd, _HEADER.size, start - _HEADER.size))
@@ -66,3 +67,13 @@ class SharedCache:
                 return
             self._index[digest] = length, start
             self._end = start + length
+
+
+_of_run = functools.cache(lambda _user: SharedCache())
+
+
+def cache_for(user: str) -> SharedCache:
+    """For a play. It has what earlier plays have added, since its keys hold all that its values depend on."""
+    cache = _of_run(user)
+    cache.catch_up()
+    return cache

@@ -1,4 +1,4 @@
-"""Saves compiling a template again, in any worker. The key is the source and every option that the compiler reads.
+"""Saves compiling a template again, in any worker or play. The key is the source and every option that the compiler reads.
 
 A template in which the compiler ran a filter is not kept, since that result is a rendered value.
 """
@@ -22,7 +22,7 @@ from hopstack._compat.templating import jinja_environment
 from hopstack._compat.version import VERSION
 
 from . import Speedup
-from ._shared import SharedCache
+from ._shared import SharedCache, cache_for
 
 MAX_ENTRIES = 4096
 _syntax = attrgetter(
@@ -128,7 +128,7 @@ class _Cache(threading.local):
 
 
 def install(patches: Patches) -> None:
-    cache = _Cache(SharedCache())
+    cache = _Cache(cache_for(__name__))
     patches.after(nodes._FilterTestCommon, "as_const", cache.note_folding)
     patches.after(CodeGenerator, "_filter_test_common", cache.note_plugin)
     patches.wrap(jinja_environment(), "compile", cache.wrap_compile)

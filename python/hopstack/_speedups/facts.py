@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable
 from typing import Any
 
 from ansible.vars import manager
 
+from hopstack import _core
 from hopstack._compat.patches import Patches
 
 from . import Speedup
 
 Facts = dict[str, Any]
-
-
-def _are_same(old: Facts, new: Facts) -> bool:
-    """By identity, since 1 equals True."""
-    return list(old) == list(new) and all(map(operator.is_, old.values(), new.values()))
 
 
 def _remembering(convert: Callable[[Facts], Facts]) -> Callable[[Facts], Facts]:
@@ -26,7 +21,7 @@ def _remembering(convert: Callable[[Facts], Facts]) -> Callable[[Facts], Facts]:
     def convert_once(facts: Facts) -> Facts:
         # The name only finds the entry. It is the comparison that makes it exact.
         name = str(facts.get("ansible_nodename"))
-        if name not in last or not _are_same(last[name][0], facts):
+        if name not in last or not _core.are_identical(last[name][0], facts):
             last[name] = dict(facts), convert(facts)
         # Interpreter discovery adds to `ansible_facts`.
         return {key: dict(value) if key == "ansible_facts" else value for key, value in last[name][1].items()}

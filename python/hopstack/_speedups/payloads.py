@@ -25,7 +25,7 @@ from hopstack._compat.plugins import Listings
 from hopstack._compat.version import BUILTIN, VERSION
 
 from . import Speedup
-from ._shared import SharedCache
+from ._shared import SharedCache, cache_for
 
 # Ansible also looks for these names in a file's syntax tree.
 MORE_THAN_IMPORTS = (b"METADATA", b"EmbedManager")
@@ -153,7 +153,7 @@ def _pack_what_all_share() -> None:
 
 
 def install(patches: Patches) -> None:
-    patches.add(module_common, "compile", _import_parser(SharedCache()))
+    patches.add(module_common, "compile", _import_parser(cache_for(__name__)))
     patches.wrap(
         module_common,
         "NEW_STYLE_PYTHON_MODULE_RE",

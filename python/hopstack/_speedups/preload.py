@@ -1,14 +1,16 @@
 """Saves each worker loading ansible-core's usual plugins: the main process loads them once, before it forks.
 
-Filters and tests are left to the workers where a task may yet install one, or a library that one imports.
+Filters and tests are held ready, and given out only if no task has installed another, or a library that one imports.
 """
 
 from __future__ import annotations
 
 import importlib
 import os
+import sys
 import warnings
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 from ansible.plugins.loader import (
@@ -20,12 +22,39 @@ from ansible.plugins.loader import (
     test_loader,
 )
 
+from hopstack._compat import imports
 from hopstack._compat.patches import Patches
 from hopstack._compat.plugins import Listings
 from hopstack._compat.templating import jinja_environment
-from hopstack._compat.version import VERSION
+from hopstack._compat.version import BUILTIN, VERSION
 
 from . import Speedup
+
+# These look for passlib when they are imported.
+NEED_PASSLIB = (f"{BUILTIN}utils/encrypt.py", f"{BUILTIN}plugins/filter/core.py")
+
+
+class _WithoutPasslib:
+    """The modules that have not found it. They stay out of sight, so that a worker may import them anew."""
+
+    def __init__(self) -> None:
+        self._modules: dict[str, ModuleType] = {}
+
+    def hide(self, names: set[str]) -> None:
+        self._modules = {name: sys.modules[name] for name in names if imports.file_of(name) in NEED_PASSLIB}
+        imports.drop(self._modules)
+        for module in self._modules.values():
+            filter_loader._module_cache.pop(module.__file__, None)
+
+    def show(self) -> bool:
+        """Whether they are still what an import would give."""
+        if self._modules and (_has_passlib() or not sys.modules.keys().isdisjoint(self._modules)):
+            return False
+        imports.restore(self._modules)
+        return True
+
+
+_without_passlib = _WithoutPasslib()
 
 
 def _has_passlib() -> bool:
@@ -45,7 +74,7 @@ def _has_only_builtins(loader: Any) -> bool:
     return not any(map(os.path.isdir, (*loader._extra_dirs, *map(os.path.expanduser, loader.config))))
 
 
-def _hold_ready(patches: Patches, loader: Any, plugins: Any, *names: str) -> None:
+def _hold_ready(patches: Patches, loader: Any, plugins: Any, *names: str, is_valid: Callable[[], bool]) -> None:
     """The loader gets them when it would have read its directories, so that a task can still add one."""
     if loader._cached_non_collection_wrappers or not _has_only_builtins(loader):
         return
@@ -56,7 +85,7 @@ def _hold_ready(patches: Patches, loader: Any, plugins: Any, *names: str) -> Non
 
     def wrapper(_: Any) -> Callable[..., None]:
         def ensure_non_collection_wrappers(*args: Any, **kwargs: Any) -> None:
-            if not loader._cached_non_collection_wrappers and _has_only_builtins(loader):
+            if not loader._cached_non_collection_wrappers and _has_only_builtins(loader) and is_valid():
                 loader._cached_non_collection_wrappers = ready
             type(loader)._ensure_non_collection_wrappers(loader, *args, **kwargs)
 
@@ -68,9 +97,13 @@ def _hold_ready(patches: Patches, loader: Any, plugins: Any, *names: str) -> Non
 def _load_filters_and_tests(patches: Patches) -> None:
     environment = jinja_environment()()
     environment.parse("")
-    if _has_passlib():
-        _hold_ready(patches, filter_loader, environment.filters, "bool", "list")
-    _hold_ready(patches, test_loader, environment.tests, "changed")
+    _hold_ready(patches, test_loader, environment.tests, "changed", is_valid=lambda: True)
+    if filter_loader._cached_non_collection_wrappers:
+        return
+    before = set(sys.modules)
+    _without_passlib.show()
+    _hold_ready(patches, filter_loader, environment.filters, "bool", "list", is_valid=_without_passlib.show)
+    _without_passlib.hide(set() if _has_passlib() else sys.modules.keys() - before)
 
 
 def install(patches: Patches) -> None:
