@@ -1,6 +1,6 @@
 """Saves searching ansible-core's own directories again for a filter, a test or a module. No task changes those.
 
-Each task asks anew for `default`, `map` and the like, and Ansible loads all its own filters to learn that they are Jinja's.
+Each task asks anew for `default` and the like, and Ansible loads all its own filters to learn that they are Jinja's.
 """
 
 from __future__ import annotations

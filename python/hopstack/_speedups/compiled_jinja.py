@@ -1,4 +1,4 @@
-"""Saves compiling a template again, in any worker or play. The key is the source and every option that the compiler reads.
+"""Saves compiling a template again, in any worker or play. The key is the source and each option of the compiler.
 
 A template in which the compiler ran a filter is not kept, since that result is a rendered value.
 """
