@@ -34,7 +34,7 @@ APT := build-essential debootstrap iproute2 lxc nftables openssh-client openssh-
 
 # Mitogen is for the benchmark. ansible-core's integration tests want passlib, and that very pexpect.
 PIP := mitogen passlib pexpect==4.8.0 python-memcached redis
-PIP_2.19 := 'maturin>=1.9.4,<2' import-linter mypy pytest pytest-xdist ruff types-PyYAML ansible-runner 'ara[server]'
+PIP_2.19 := 'maturin>=1.9.4,<2' argcomplete import-linter mypy pytest pytest-xdist ruff types-PyYAML ansible-runner 'ara[server]'
 
 # The benchmark installs these when it first needs them. RELEASE is the commit of hopstack's last release.
 RELEASE := 689a081

@@ -12,6 +12,8 @@ pub struct Call {
     pub kind: String,
     pub fast: bool,
     pub reason: Option<Text>,
+    /// What would keep it on the fast path, if anything would.
+    pub fix: Option<Text>,
     /// Why the system's `ssh` carried it, if it did.
     pub system_ssh: Option<Text>,
     pub round_trips: u64,

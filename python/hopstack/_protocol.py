@@ -103,6 +103,7 @@ class Place(TypedDict):
 class Measures(TypedDict):
     fast: bool
     reason: str | None
+    fix: str | None
     system_ssh: str | None
     round_trips: int
     connect_seconds: float
@@ -111,7 +112,6 @@ class Measures(TypedDict):
 
 class Outcome(Measures):
     code: int
-    no_python: bool
     place: Place | None
     refusal: str | None
     is_become_refused: bool

@@ -38,6 +38,7 @@ fn call(route: Option<&Route>, request: &Bound<'_, PyAny>) -> PyResult<Call> {
         host,
         decided_by: "become".into(),
         named_by: "ansible_become_method".into(),
+        user_named_by: String::new(),
         unless_root: false,
         when_refused: Refused::Result,
     });

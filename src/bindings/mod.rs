@@ -20,7 +20,7 @@ mod _core {
     #[pymodule_export]
     use super::error::{BecomeRefused, Failed, HostKeyRefused, LoginRefused, NoShell, PasswordRefused, Unreachable};
     #[pymodule_export]
-    use super::reports::{compare, printable, profile_summary, profile_trace, tree};
+    use super::reports::{Profile, compare, printable, tree};
     #[pymodule_export]
     use super::route::{Route, plugin_for, resolve};
     use crate::payload::{Bytecode, File};

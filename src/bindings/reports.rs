@@ -5,6 +5,7 @@ use pyo3::types::PyString;
 
 use super::plain::{read, write};
 use crate::compare::{Report, Run, Three, words};
+use crate::profile::{Accounts, Timeline};
 use crate::text::Text;
 use crate::{doctor, profile};
 
@@ -26,14 +27,27 @@ pub fn printable(text: Object) -> PyResult<String> {
     Ok(read::<Text>(&text)?.printable(&is_printable(text.py())))
 }
 
-#[pyfunction]
-pub fn profile_summary<'py>(run: Object<'py>, slowest: isize) -> PyResult<Object<'py>> {
-    write(run.py(), &profile::summary(&read(&run)?, slowest.try_into().unwrap_or(0)))
-}
+#[pyclass(frozen)]
+pub struct Profile(Timeline);
 
-#[pyfunction]
-pub fn profile_trace<'py>(run: Object<'py>) -> PyResult<Object<'py>> {
-    write(run.py(), &profile::trace(&read(&run)?))
+#[pymethods]
+impl Profile {
+    #[new]
+    fn new(run: Object) -> PyResult<Self> {
+        read(&run).map(Self)
+    }
+
+    fn summary<'py>(&self, py: Python<'py>, rows: isize) -> PyResult<Object<'py>> {
+        write(py, &profile::summary(&Accounts::new(&self.0), rows.try_into().unwrap_or(0)))
+    }
+
+    fn trace<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
+        write(py, &profile::trace(&self.0))
+    }
+
+    fn page(&self) -> String {
+        profile::page(&Accounts::new(&self.0))
+    }
 }
 
 #[pyfunction]

@@ -30,4 +30,15 @@ impl Fallback {
             Self::Declined(_) => "the agent declined the module",
         }
     }
+
+    pub fn fix(&self) -> Option<&'static str> {
+        match self {
+            Self::Wrapper { .. } => Some("Point ansible_python_interpreter at Python itself."),
+            Self::NoPython { .. } => {
+                Some("Install Python 3.8 or later there, or point ansible_python_interpreter at one.")
+            }
+            Self::TimeLimit => Some("Take the time limit out of sudoers or ansible_become_flags."),
+            Self::Form(_) | Self::Archive(_) | Self::Declined(_) => None,
+        }
+    }
 }

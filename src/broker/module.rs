@@ -53,7 +53,7 @@ impl Attempt<'_> {
         if let Some(reason) = self.fork(relay, command, interpreter, assignments, speedups).await? {
             info!(hop = relay.node.label, reason = reason.summary(), "falling back to a command");
             self.outcome.reason = Some(reason.to_string());
-            self.outcome.no_python = matches!(reason, Fallback::NoPython { .. });
+            self.outcome.fix = reason.fix().map(Into::into);
             self.command(&relay.node, command, false).await?;
         }
         Ok(())

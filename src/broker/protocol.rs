@@ -116,8 +116,8 @@ pub struct Outcome {
     pub fast: bool,
     /// Why it did not.
     pub reason: Option<String>,
-    /// That reason is an interpreter that did not start as Python 3.8 or later.
-    pub no_python: bool,
+    /// What the user can do about that.
+    pub fix: Option<String>,
     /// The times that the call waited for the target, apart from dialling.
     pub round_trips: u32,
     pub connect_seconds: f64,

@@ -223,12 +223,19 @@ impl Walk<'_> {
                     if forwards && error.cause == Cause::TimedOut && !from.leads_to(Link::is_answering) {
                         from.node.retire("a login behind it timed out");
                     }
-                    Err(error.at(step).into())
+                    Err(advised(error, step).into())
                 }
             }
         };
         from.reach(&Edge::Hop(step.hop.clone()), &mut self.leases, dial).await
     }
+}
+
+/// The SSH client does not know which variable the address came from.
+fn advised(error: Error, step: &Step) -> Error {
+    let advice = error.advice.as_deref().unwrap_or("check ansible_host, ansible_ssh_common_args and ssh_config");
+    let advice = advice.replacen("ansible_host", &step.named_by, 1);
+    error.with_advice(&advice).at(step)
 }
 
 /// An agent, unless a `sudo` would end it.

@@ -2,10 +2,28 @@
 
 use super::shell::{from_login, join, quote};
 use crate::error::{Error, Result};
-use crate::route::{Attach, Runtime};
+use crate::route::{Attach, Runtime, Step};
+
+/// A shell's status for a command that it lacks.
+const NOT_FOUND: i32 = 127;
 
 pub fn command(attach: &Attach, script: &[u8], terminal: bool) -> Result<Vec<u8>> {
     enter(attach, &from_login(script), terminal)
+}
+
+/// What to check, after the runtime's command has ended with `code` and said this.
+pub(super) fn suspects(step: &Step, code: Option<i32>, said: &str) -> String {
+    let container = format!("that the container exists and is running, and that {} names it", step.named_by);
+    let user = format!("that {} names an account there that has a shell", step.user_named_by);
+    let mut words = said.split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter));
+    match step.hop.user().filter(|name| !["", "root"].contains(name)) {
+        Some(name) if words.any(|word| word == name) && said.contains("user") => user,
+        _ if code == Some(NOT_FOUND) && said.ends_with("not found") => {
+            "that the runtime is installed, or name its command in hopstack_runtime_path".into()
+        }
+        Some(_) => format!("{container}, and {user}"),
+        None => container,
+    }
 }
 
 /// `command` is a simple command, or, where the hop is a login, any text for the user's own shell.
@@ -14,7 +32,7 @@ pub fn enter(attach: &Attach, command: &[u8], terminal: bool) -> Result<Vec<u8>>
     let user = options.remote_user.as_deref().filter(|user| !user.is_empty());
     let tool = |default| options.tool.as_deref().unwrap_or(default);
     let extra = shlex::split(options.extra_args.as_deref().unwrap_or_default())
-        .ok_or_else(|| Error::failed("the connection's extra arguments have an unclosed quote"))?;
+        .ok_or_else(|| Error::failed(format!("a quote is not closed in ansible_{}_extra_args", runtime.name())))?;
 
     let mut words: Vec<String> = Vec::new();
     let mut add = |more: &[&str]| words.extend(more.iter().map(|word| word.to_string()));

@@ -316,8 +316,8 @@ fn first_line(password: &[u8]) -> &[u8] {
 /// The error for a command of ours that ended before it had printed its first line.
 pub(super) fn no_shell(label: &str, base: &Node, end: End, greeting: &Greeting) -> Error {
     let is_login = matches!(base.way, Way::Ssh(_)) && matches!(end, End::Exit { code, .. } if code != SSH_FAILED);
-    let error =
-        explain(label, base, end, greeting, "cannot start a shell", " hopstack needs a login that runs /bin/sh");
+    let advice = " Check that the login of ansible_user runs /bin/sh";
+    let error = explain(label, base, end, greeting, "cannot start a shell", advice);
     if is_login { error.because(Cause::NoShell) } else { error }
 }
 
@@ -346,14 +346,18 @@ fn failure(step: &Step, base: &Node, end: End, greeting: Greeting) -> Failure {
         (Hop::Become(_), End::Timeout(limit)) => {
             let (seconds, said) = (limit.as_secs(), greeting.said());
             let text = format!("Timeout ({seconds}s) waiting for privilege escalation prompt: {said}");
-            Error::unreachable(text).because(Cause::TimedOut).at(label)
+            let advice = "check ansible_become_method, ansible_become_password and ansible_timeout";
+            Error::unreachable(text.trim_end_matches([':', ' '])).because(Cause::TimedOut).with_advice(advice).at(label)
         }
         (Hop::Become(_), end @ End::Exit { .. }) => {
-            let advice = format!(" {} asks for this user. Check {named_by} and the become options", step.decided_by);
+            let advice = format!(
+                " Check {named_by}, and that ansible_user may become this user, whom {} asks for",
+                step.decided_by
+            );
             explain(&label, base, end, &greeting, "cannot switch user", &advice).because(Cause::Become)
         }
         (_, end) => {
-            let advice = format!(" Check that the container exists and is running, and that {named_by} names it");
+            let advice = format!(" Check {}", attach::suspects(step, code, &greeting.said()));
             let error = explain(&label, base, end, &greeting, "cannot enter the container", &advice);
             if code.is_some() { error.because(Cause::Attach) } else { error }
         }

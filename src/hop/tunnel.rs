@@ -26,10 +26,9 @@ impl Node {
                 let request = Open { check: false, operation: Operation::Connect { host, port } };
                 Ok(link.open(&request, &[]).await?.started().await?.process)
             }
-            _ => {
-                Err(Error::unreachable("SSH from here needs Python, or an sshd that allows TCP forwarding")
-                    .at(&self.label))
-            }
+            _ => Err(Error::unreachable("SSH from here needs Python, or an sshd that allows TCP forwarding")
+                .with_advice("check AllowTcpForwarding there, or hopstack_via")
+                .at(&self.label)),
         }
     }
 }

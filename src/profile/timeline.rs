@@ -1,39 +1,52 @@
-//! A run as spans of time on each host.
+//! A run as it was measured. `_profile/records.py` has the same fields.
 
 use serde::Deserialize;
 
+use super::Part;
 use crate::call_log::Call;
 use crate::text::Text;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Phase {
-    Controller,
-    Connecting,
-    Network,
-    Module,
-}
-
-impl Phase {
-    const ALL: [Self; 4] = [Self::Controller, Self::Connecting, Self::Network, Self::Module];
-
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Controller => "controller",
-            Self::Connecting => "connecting",
-            Self::Network => "network",
-            Self::Module => "module",
-        }
-    }
-}
-
-/// One task on one host.
-#[derive(Deserialize)]
-pub struct Span {
-    pub host: Text,
-    pub uuid: Text,
-    pub name: Text,
+#[derive(Default, Deserialize)]
+pub struct Timeline {
     pub start: f64,
     pub end: f64,
+    pub forks: usize,
+    pub cores: usize,
+    pub tasks: Vec<Task>,
+    pub spans: Vec<Span>,
+    pub jobs: Vec<Job>,
+    pub calls: Vec<Call>,
+    pub throwaways: Vec<Throwaway>,
+    /// The speed-ups that are off, each with its reason.
+    pub off: Vec<(Text, Text)>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+pub struct Task {
+    pub name: Text,
+    /// Without `ansible.builtin.`.
+    pub action: Text,
+    pub role: Option<Text>,
+    pub play: Text,
+    /// The one option that depends on the item of its loop, if just one does.
+    pub looped_option: Option<Text>,
+    pub is_throttled: bool,
+    /// Ansible added it, to gather a play's facts.
+    pub is_gathering: bool,
+}
+
+/// One task on one host, from when the main process gave it to a worker until it had handled the result.
+#[derive(Clone, Default, Deserialize)]
+pub struct Span {
+    pub host: Text,
+    /// Its place in `Timeline::tasks`.
+    pub task: usize,
+    pub start: f64,
+    pub end: f64,
+    pub begins_a_play: bool,
+    /// The main process's meter at the two ends.
+    pub before: Reading,
+    pub after: Reading,
 }
 
 impl Span {
@@ -42,47 +55,56 @@ impl Span {
     }
 }
 
-#[derive(Deserialize)]
-pub struct Timeline {
+/// A worker's report of a span.
+#[derive(Clone, Default, Deserialize)]
+pub struct Job {
+    pub host: Text,
+    /// Of the task itself, once the worker was ready for it.
     pub start: f64,
     pub end: f64,
-    pub tasks: Vec<Span>,
-    pub calls: Vec<Call>,
+    /// The process had run no other.
+    pub is_first: bool,
+    pub spent: Reading,
+    pub waits: Vec<(f64, f64)>,
 }
 
-impl Timeline {
-    /// The run's seconds by phase. Each moment is divided equally among the hosts that are busy in it.
-    pub fn shares(&self) -> [(Phase, f64); 4] {
-        let tasks = self.tasks.iter().map(|task| (Phase::Controller, task.start, task.end));
-        let spans = tasks.chain(self.calls.iter().flat_map(phases));
-        let mut changes: Vec<_> = spans.flat_map(|(phase, start, end)| [(start, phase, 1), (end, phase, -1)]).collect();
-        changes.sort_by(|one, other| one.0.total_cmp(&other.0));
-        changes.push((self.end, Phase::Controller, 0));
-        let mut shares = Phase::ALL.map(|phase| (phase, 0.0));
-        let (mut open, mut now) = ([0; 4], self.start);
-        for (moment, phase, step) in changes {
-            let elapsed = moment.max(now).min(self.end) - now;
-            let [tasks, connecting, network, module] = open;
-            let in_calls: i32 = connecting + network + module;
-            let hosts = in_calls.max(tasks).max(1);
-            // A task is with the controller for as long as it is in no call.
-            for ((_, seconds), busy) in shares.iter_mut().zip([hosts - in_calls, connecting, network, module]) {
-                *seconds += elapsed * f64::from(busy) / f64::from(hosts);
-            }
-            open[phase as usize] += step;
-            now += elapsed;
+/// Seconds that one process has spent.
+#[derive(Clone, Copy, Default, Deserialize)]
+pub struct Reading {
+    pub variables: f64,
+    pub templating: f64,
+    pub results: f64,
+    pub cpu: f64,
+}
+
+impl Reading {
+    pub(super) fn since(self, earlier: Self) -> Self {
+        let gain = |part: fn(Self) -> f64| (part(self) - part(earlier)).max(0.0);
+        Self {
+            variables: gain(|reading| reading.variables),
+            templating: gain(|reading| reading.templating),
+            results: gain(|reading| reading.results),
+            cpu: gain(|reading| reading.cpu),
         }
-        shares
     }
 }
 
+/// The spans whose process ended with them, for one cause.
+#[derive(Deserialize)]
+pub struct Throwaway {
+    pub cause: Text,
+    /// The cause is a name that `safe_plugins` could list.
+    pub is_plugin: bool,
+    pub count: usize,
+}
+
 /// Only their lengths are measured. The network's is laid half before the module and half after it.
-pub(super) fn phases(call: &Call) -> impl Iterator<Item = (Phase, f64, f64)> {
+pub(super) fn phases(call: &Call) -> impl Iterator<Item = (Part, f64, f64)> {
     let connecting = call.connect_seconds.min(call.seconds);
     let module = call.remote_seconds.min(call.seconds - connecting);
     let network = call.seconds - connecting - module;
     let (there, back) = if module == 0.0 { (network, 0.0) } else { (network / 2.0, network / 2.0) };
-    [(Phase::Connecting, connecting), (Phase::Network, there), (Phase::Module, module), (Phase::Network, back)]
+    [(Part::Connecting, connecting), (Part::Network, there), (Part::Module, module), (Part::Network, back)]
         .into_iter()
         .filter(|(_, length)| *length > 0.0)
         .scan(call.start, |now, (phase, length)| {

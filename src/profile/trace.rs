@@ -53,7 +53,7 @@ struct Details<'a> {
 }
 
 pub fn trace(run: &Timeline) -> Trace<'_> {
-    let hosts = run.tasks.iter().map(|task| &task.host).chain(run.calls.iter().map(|call| &call.host));
+    let hosts = run.spans.iter().map(|span| &span.host).chain(run.calls.iter().map(|call| &call.host));
     let tracks: BTreeMap<_, _> = BTreeSet::from_iter(hosts).into_iter().zip(PROCESS + 1..).collect();
     let label = |tid, name, label| Event::Metadata { pid: PROCESS, tid, name, args: Label { name: label } };
     let event = |host: &Text, cat, name, ends: [f64; 2], args| {
@@ -64,8 +64,8 @@ pub fn trace(run: &Timeline) -> Trace<'_> {
 
     let mut events = vec![label(None, "process_name", "ansible".into())];
     events.extend(tracks.iter().map(|(&host, &track)| label(Some(track), "thread_name", host.clone())));
-    for task in &run.tasks {
-        events.push(event(&task.host, "task", task.name.clone(), [task.start, task.end], None));
+    for (span, task) in run.spans.iter().filter_map(|span| Some((span, run.tasks.get(span.task)?))) {
+        events.push(event(&span.host, "task", task.name.clone(), [span.start, span.end], None));
     }
     for call in &run.calls {
         let end = call.start + call.seconds;

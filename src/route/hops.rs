@@ -19,6 +19,8 @@ pub struct Step {
     pub decided_by: String,
     /// The variable that holds the address, the container's name or the user.
     pub named_by: String,
+    /// The variable that holds the user who enters a container.
+    pub user_named_by: String,
     /// Skipped where the hop before it turns out to be root already.
     pub unless_root: bool,
     pub when_refused: Refused,

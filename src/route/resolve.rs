@@ -33,7 +33,8 @@ pub fn resolve(target: &Target, inventory: &dyn Inventory) -> Result<Route> {
     route.reverse();
     if route.len() > MAX_HOPS {
         let (count, path) = (route.len(), path.join(" -> "));
-        return Err(Error::unreachable(format!("the route has {count} hops, and the limit is {MAX_HOPS}: {path}")));
+        let text = format!("the route has {count} hops, and the limit is {MAX_HOPS}: {path}");
+        return Err(Error::unreachable(text).with_advice("change hopstack_via or mitogen_via of one of those"));
     }
     Ok(route)
 }
@@ -82,8 +83,9 @@ impl<'a> Walk<'a> {
     }
 
     fn push(&mut self, host: &Host, hop: Hop, decided_by: String, named_by: String, unless_root: bool) {
+        let user_named_by = self.variables(host).origin("ansible_user");
         let (host, when_refused) = (host.name.clone(), Refused::Unreachable);
-        self.steps.push(Step { hop, host, decided_by, named_by, unless_root, when_refused });
+        self.steps.push(Step { hop, host, decided_by, named_by, user_named_by, unless_root, when_refused });
     }
 
     /// Of the hop that was pushed last.
@@ -100,11 +102,11 @@ impl<'a> Walk<'a> {
         if let Some((user, unless_root)) = then_become.filter(|(_, unless_root)| !(*unless_root && is_root)) {
             let (method, name) = split_last(&user.value, ':');
             let hop = Hop::Become(self.inventory.escalation(&guests, method, name)?);
-            let named_by = "ansible_become_method".into();
+            let (named_by, user_named_by) = ("ansible_become_method".into(), String::new());
             // OpenStack-Ansible's plugin has `sudo` and `lxc-attach` in one command.
             let behind = self.steps[..position].last();
             let when_refused = behind.map_or(Refused::Unreachable, |step| step.when_refused);
-            let step = Step { hop, host, decided_by: user.origin, named_by, unless_root, when_refused };
+            let step = Step { hop, host, decided_by: user.origin, named_by, user_named_by, unless_root, when_refused };
             self.steps.insert(position, step);
         }
         Ok(next)
@@ -240,6 +242,7 @@ impl<'a> Walk<'a> {
         };
         let hop = Hop::Attach(Box::new(Attach { runtime: Runtime::Lxc, name: name.value, login: true, options }));
         self.push(&visit.host, hop, visit.decided_by(name.origin.clone()), name.origin, false);
+        self.steps.last_mut().into_iter().for_each(|step| step.user_named_by = variables.origin("container_user"));
         if visit.host.is_target {
             self.refuse_as(Refused::Result);
         }

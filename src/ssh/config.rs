@@ -85,7 +85,8 @@ impl Config {
             }
         };
         let finished = tokio::time::timeout(RESOLVE_LIMIT, reading).await;
-        let succeeded = finished.map_err(|_| Error::unreachable("ssh -G did not finish; check Match exec"))?;
+        let succeeded =
+            finished.map_err(|_| Error::unreachable("ssh -G did not finish").with_advice("check Match exec"))?;
         let config = Self::new(ssh, String::from_utf8_lossy(&text).into(), host, login);
         if succeeded && config.get("hostname").is_some() {
             return Ok(config);

@@ -183,7 +183,8 @@ impl Dial<'_> {
         match (failure, login.transport) {
             (Failure::Error(error), _) | (Failure::Doubt(error), Transport::Russh) => Err(error),
             (Failure::Needs(what), Transport::Russh) => {
-                Err(Error::refused(format!("russh cannot honour {what}; set hopstack_ssh_transport to auto")))
+                Err(Error::refused(format!("russh cannot honour {what}"))
+                    .with_advice("set hopstack_ssh_transport to auto"))
             }
             (Failure::Needs(what), _) => self.by_ssh(arguments, what).await,
             (Failure::Doubt(ours), _) => {

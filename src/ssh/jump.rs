@@ -50,7 +50,8 @@ pub fn shared<'a>(behind: &'a Dial<'a>, chain: &'a str) -> Pin<Box<dyn Future<Ou
             Failure::Needs(what) => Failure::Needs(format!("{what} for the jump host {name}")),
             failure => failure.map(|error| {
                 // Ansible's variables do not reach a jump host, so advice that names them would mislead.
-                let error = if error.advice.is_some() { error.with_advice(CHECK_JUMP) } else { error };
+                let is_apt = error.advice.as_ref().is_some_and(|advice| !advice.contains("ansible_"));
+                let error = if is_apt { error } else { error.with_advice(CHECK_JUMP) };
                 error.at(format!("jump host {name}"))
             }),
         });

@@ -95,7 +95,9 @@ impl Session {
                 continue;
             }
             let (link, _) = self.dialer.link(&self.login, self.through.as_deref(), None).await?;
-            let refused = || Error::refused("the server refuses to open a session; check MaxSessions in sshd_config");
+            let refused = || {
+                Error::refused("the server refuses to open a session").with_advice("check MaxSessions in sshd_config")
+            };
             let process = link.spawn(command, terminal).await?.ok_or_else(refused)?;
             lock(&self.further).push(link);
             return Ok(process);

@@ -41,7 +41,8 @@ pub fn os_error(error: &std::io::Error) -> String {
 pub fn forwarding_failed(host: &str, port: u16, prohibited: bool, cause: &str) -> Error {
     let attempt = format!("connect to host {host} port {port}");
     if prohibited {
-        Error::refused(format!("{attempt}: administratively prohibited; check the jump host's AllowTcpForwarding"))
+        Error::refused(format!("{attempt}: administratively prohibited"))
+            .with_advice("check the jump host's AllowTcpForwarding")
             .because(Cause::ForwardingForbidden)
     } else {
         Error::unreachable(format!("{attempt}: {cause}")).with_advice(CHECK_ADDRESS)

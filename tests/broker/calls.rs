@@ -132,7 +132,7 @@ async fn a_module_whose_interpreter_does_not_start_runs_as_a_command() {
     request.exit(0).await;
     let (outcome, _) = worker.finish().await.unwrap();
     assert_eq!(outcome.reason.unwrap(), "python2 did not start as Python 3.8 or later");
-    assert!(outcome.no_python && !outcome.fast);
+    assert!(outcome.fix.as_ref().unwrap().contains("Install Python") && !outcome.fast);
 }
 
 #[tokio::test]
@@ -147,6 +147,6 @@ async fn a_module_runs_as_a_command_only_if_the_agent_declines_it() {
             host.start().await.exit(0).await;
         }
         let (outcome, _) = worker.finish().await.unwrap();
-        assert_eq!((outcome.fast, outcome.reason.as_deref(), outcome.no_python), (declined.is_none(), declined, false));
+        assert_eq!((outcome.fast, outcome.reason.as_deref(), &outcome.fix), (declined.is_none(), declined, &None));
     }
 }

@@ -1,10 +1,11 @@
 """`hopstack route` and `hopstack doctor`, and what all the commands share."""
 
 import json
+import os
 
 import pytest
 import tomllib
-from harness import CORES, NEWEST, OLDEST, ROOT, wait_for
+from harness import CORES, NEWEST, OLDEST, ROOT, venv, wait_for
 
 ODD_HOSTS = """
 [odd]
@@ -15,6 +16,7 @@ windows ansible_connection=winrm
 closed ansible_host=10.213.0.11 ansible_port=9
 behind-closed ansible_host=10.213.0.12 mitogen_via=closed
 gone ansible_host=10.214.1.99 container_name=gone physical_host=infra1
+userless container_name=infra1-svc1 physical_host=infra1 container_user=ghost
 disabled ansible_host=10.213.0.11 hopstack_enabled=false
 snakeless ansible_host=10.213.0.11 ansible_python_interpreter=/no/python
 passwordless ansible_host=10.213.0.11 ansible_user=ops ansible_become=true
@@ -30,6 +32,7 @@ def programs(lab, programs):
 def test_version(programs):
     version = tomllib.loads((ROOT / "Cargo.toml").read_text())["package"]["version"]
     assert programs.output("hopstack", "--version") == f"hopstack {version}\n"
+    assert programs.output("hopstack", "-e", "@site.yml", "--version") == f"hopstack {version}\n"
     assert programs.output("python", "-m", "hopstack", "--version") == f"hopstack {version}\n"
 
 
@@ -94,7 +97,8 @@ def test_doctor_gives_each_problem_its_fix(programs):
         "left": ("unreachable", "variable"),
         "closed": ("unreachable", "closed is up"),
         "behind-closed": ("unreachable", "that closed is up"),
-        "gone": ("unreachable", "gone exists"),
+        "gone": ("unreachable", "container_name of gone"),
+        "userless": ("unreachable", "container_user of userless"),
         "disabled": ("slow", "hopstack_enabled"),
         "snakeless": ("failed", "ansible_python_interpreter"),
         "passwordless": ("failed", "-K"),
@@ -139,3 +143,67 @@ def test_options_may_stand_before_the_command(programs):
     """As OpenStack-Ansible's wrapper puts them. `shell` is an option's value here."""
     output = programs.output("hopstack", "-e", "ansible_port=2200", "-u", "shell", "route", "infra1", "--json")
     assert json.loads(output)["hops"][0]["port"] == 2200
+    assert "infra1" in programs.output("hopstack", "-l", "infra1", "doctor")
+    words = ["-v", "shell", "infra1-svc1", "--", "echo", "doctor"]
+    assert programs.output("hopstack", *words) == "doctor\n"
+
+
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [("-i cmdb.sh", 1), ("infra1 -i odd.ini -i cmdb.sh", 1), ("infra1 -i cmdb.sh", 2), ("infra1 -i sources", 1)],
+)
+@pytest.mark.parametrize("core", [OLDEST, NEWEST])
+def test_doctor_names_an_inventory_source_that_fails(programs, lab, words, status, core):
+    for name in ("cmdb.sh", "sources/cmdb.sh"):
+        programs.write(name, '#!/bin/sh\necho "the database is locked" >&2\nexit 1\n').chmod(0o755)
+    programs.write("sources/hosts", lab.inventory.read_text())
+    done = programs.run("hopstack", "doctor", *words.split(), expect=status, core=core)
+    assert (done.stdout + done.stderr).decode().count("cmdb.sh cannot be read") == 1
+
+
+def test_doctor_tells_one_cause_once(programs, lab):
+    planned = programs.write("planned.ini", lab.inventory.read_text().replace("-svc", "-new"))
+    env = {"ANSIBLE_FORKS": 10}
+    done = programs.run("hopstack", "doctor", "-i", planned, expect=1, env=env)
+    text = (done.stdout + done.stderr).decode()
+    assert text.count("cannot enter the container") == text.count("container_name of HOST") == 1, text
+    assert f"hosts: {', '.join(f'infra{host}-new{guest}' for host in (1, 2) for guest in (1, 2, 3))}\n" in text
+
+    closed = ["infra1*", "-e", "ansible_port=9", "--json"]
+    (problem,) = json.loads(programs.output("hopstack", "doctor", *closed, expect=1, env=env))["problems"]
+    assert sorted(problem["hosts"]) == ["infra1", "infra1-svc1", "infra1-svc2", "infra1-svc3"]
+
+
+@pytest.mark.parametrize("has_hopstack", [False, True])
+@pytest.mark.parametrize("core", [OLDEST, NEWEST])
+def test_doctor_tries_the_ansible_playbook_on_the_path(programs, tmp_path, core, has_hopstack):
+    """Another Python's, which has ansible-core from a venv and perhaps nothing else of it."""
+    (packages,) = venv(core).glob("lib/*/site-packages")
+    (tmp_path / "lib").mkdir()
+    for package in packages.iterdir():
+        if has_hopstack or not package.name.startswith(("hopstack", "ansible_collections")):
+            (tmp_path / "lib" / package.name).symlink_to(package)
+    start = f"import site; site.addsitedir('{tmp_path}/lib'); from ansible.cli.playbook import main; main()"
+    programs.write("bin/ansible-playbook", f"#!{(venv(core) / 'bin/python').resolve()}\n{start}\n").chmod(0o755)
+    env = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+    text = programs.output(venv(core) / "bin/hopstack", "doctor", "localhost", env=env, expect=int(not has_hopstack))
+    assert (f"error: {tmp_path}/bin/ansible-playbook cannot load hopstack" in text) != has_hopstack
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("hopstack do", "doctor"),
+        ("hopstack doctor --js", "--json"),
+        ("hopstack -i hosts shell web --become-u", "--become-user"),
+        ("hopstack compare site.yml --app", "--apply"),
+    ],
+)
+@pytest.mark.parametrize("core", ["2.19"])
+def test_bash_completes_commands_and_options(programs, line, expected, core):
+    script = """
+        eval "$(register-python-argcomplete hopstack)"
+        COMP_LINE=$1 COMP_POINT=${#1} _python_argcomplete hopstack
+        echo ${COMPREPLY[@]}
+        """
+    assert programs.output("bash", "-c", script, "bash", line, core=core).split() == [expected]

@@ -32,7 +32,7 @@ def test_ansible_doc_shows_every_setting(programs, core):
         assert connections[name]["options"].keys() >= {*settings.CONNECTION, *settings.ROUTE, *options}
     strategies = documents("strategy", "linear", "free", "host_pinned")
     assert ["hopstack.core.ssh" in str(document["description"]) for document in strategies.values()] == [True] * 3
-    assert documents("callback", "profile")["profile"]["options"].keys() == {"slowest", "trace"}
+    assert documents("callback", "profile")["profile"]["options"].keys() == {"slowest", "html", "trace"}
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)

@@ -11,15 +11,25 @@ CHAIN = "".join(f"link{number} hopstack_via=link{number + 1}\n" for number in ra
 
 def test_faults_on_a_route(lab, start, mode):
     faults = {
-        f"closed ansible_host={ONE} ansible_port=1": [f"closed (ssh root@{ONE} port 1)", "refused"],
-        "dead ansible_host=10.213.0.99 ansible_ssh_timeout=1": ["dead (ssh root@10.213.0.99)"],
-        f"refused ansible_host={ONE} ansible_user=app": [f"refused (ssh app@{ONE})", "Permission denied"],
-        f"behind ansible_host={TWO} hopstack_via=gate": [f"gate (ssh root@{ONE} port 2)", "refused"],
+        f"closed ansible_host={ONE} ansible_port=1": [f"closed (ssh root@{ONE} port 1)", "refused", "ansible_port"],
+        "dead ansible_host=10.213.0.99 ansible_ssh_timeout=1": ["dead (ssh root@10.213.0.99)", "ansible_host of dead"],
+        f"refused ansible_host={ONE} ansible_user=app": [
+            f"refused (ssh app@{ONE})",
+            "Permission denied",
+            "ansible_user",
+        ],
+        f"behind ansible_host={TWO} hopstack_via=gate": [f"gate (ssh root@{ONE} port 2)", "ansible_host of gate"],
         f"beyond ansible_host={TWO} ansible_port=1 hopstack_via=infra1": [f"beyond (ssh root@{TWO} port 1)"],
+        "stray container_name=c physical_host=infra1 physical_host_addr=nowhere.invalid": [
+            "physical_host_addr of stray"
+        ],
         "unknown hopstack_via=nowhere": ['hopstack_via of unknown names "nowhere"'],
         f"kindless ansible_connection={named(mode, 'setns')} mitogen_kind=jail": ['mitogen_kind of kindless is "jail"'],
-        "long hopstack_via=link0": ["18 hops, and the limit is 16"],
-        f"toolless ansible_connection={named(mode, 'podman')} hopstack_via=infra1": ["podman: not found"],
+        "long hopstack_via=link0": ["18 hops, and the limit is 16", "hopstack_via"],
+        f"toolless ansible_connection={named(mode, 'podman')} hopstack_via=infra1": [
+            "podman: not found",
+            "hopstack_runtime_path",
+        ],
         f"ported ansible_host={ONE} ansible_port=70000": ["ansible_port"],
         f"forced ansible_host={ONE} hopstack_ssh_transport=russh ansible_ssh_extra_args=-oRevokedHostKeys=/dev/null": [
             "RevokedHostKeys",
@@ -47,7 +57,13 @@ def test_a_container_that_cannot_be_entered_fails_the_task_and_is_named(lab, sta
         "missing container_name=nothing physical_host=infra2": ["(lxc root@nothing)", "container_name of missing"],
         "dashed container_name=--help physical_host=infra2": ["(lxc root@--help)", "cannot enter"],
         'quoted container_name="a b;\'c" physical_host=infra2': ["(lxc root@a b;'c)", "cannot enter"],
-        "userless container_name=infra1-svc1 physical_host=infra1 container_user=ghost": ["user ghost does not exist"],
+        "userless container_name=infra1-svc1 physical_host=infra1 container_user=ghost": [
+            "user ghost does not exist",
+            "Check that container_user of userless names an account",
+        ],
+        "shellless container_name=infra1-svc1 physical_host=infra1 container_user=nobody": [
+            "container_user of shellless"
+        ],
     }
     faulty = sorted(row.split()[0] for row in faults)
     playbook = tasks("cases:infra1-svc1:infra2", "- ping:\n- ping:")
@@ -59,3 +75,12 @@ def test_a_container_that_cannot_be_entered_fails_the_task_and_is_named(lab, sta
         (message,) = re.findall(rf"^hopstack: ({row.split()[0]} .*)", result.output, re.MULTILINE)
         assert all(part in message for part in parts), message
     assert len(re.findall(r"^(infra2|infra1-svc1) +: ok=2", result.output, re.MULTILINE)) == 2
+
+
+def test_a_refused_become_keeps_its_result_and_names_the_variable_beside_it(lab, start, mode):
+    rows = f"asked ansible_host={ONE} ansible_user=ops\nnobodys ansible_host={ONE} ansible_become_user=ghost"
+    playbook = tasks("cases:infra2", "- {ping: , become: true}")
+    output = despite(start(playbook, mode=mode, inventory=cases(lab, rows)), ["asked", "nobodys"], 2).output
+    assert re.search(r'^fatal: \[asked\].*Missing sudo password"', output, re.MULTILINE), output
+    assert re.search(r"^hopstack: asked: .* ansible_become_password", output, re.MULTILINE), output
+    assert re.search(r"^hopstack: nobodys: .* ansible_become_user", output, re.MULTILINE), output

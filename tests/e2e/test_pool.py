@@ -261,7 +261,7 @@ def test_an_unknown_vars_plugin_is_asked_in_the_main_process(play, tmp_path, saf
     }
     result = play(write(tmp_path, files), "-vvv", "-f1", inventory=LOCAL, env={"HOPSTACK_SAFE_PLUGINS": safe})
     assert counts(result) == expected
-    assert ("the plugin stamp is not in safe_plugins" in result.output) == (not safe)
+    assert ("this task: stamp is not in safe_plugins" in result.output) == (not safe)
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)

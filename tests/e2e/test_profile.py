@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 import pytest
 from harness import CORES, NEWEST, OLDEST
@@ -15,8 +16,33 @@ PLAYBOOK = """
     - {name: Stock, ansible.builtin.ping: {data: hunter2}, vars: {hopstack_enabled: false}}
     - {name: Skip, ansible.builtin.ping: {}, when: false}
 """
+SPLIT = """
+- name: Site <b>
+  hosts: infra1
+  gather_facts: false
+  roles: [counting]
+  tasks:
+    - pause: {seconds: 1}
+    - {command: echo, register: said, until: said.attempts | default(0) == 2, delay: 1}
+    - debug: {msg: "{{ lookup('pipe', 'sleep 1') }} hunter2"}
+"""
+WAVES = """
+- hosts: all_containers
+  gather_facts: false
+  tasks: [command: sleep 2, command: sleep 2]
+"""
+COUNTING = "class FilterModule:\n    def filters(self):\n        return {'counted': len}\n"
 TRANSPORT = {"ANSIBLE_STRATEGY": None, "ANSIBLE_TRANSPORT": "hopstack.core.ssh"}
 PROFILE = {"ANSIBLE_CALLBACKS_ENABLED": "hopstack.core.profile", "HOPSTACK_PROFILE_TRACE": "trace.json"}
+
+
+def seconds_by_name(summary, indent):
+    found = re.findall(rf"^ {{{indent}}}([a-z-]+) +([\d.]+) s", summary, re.MULTILINE)
+    return {name: float(value) for name, value in found}
+
+
+def length(summary):
+    return float(re.search(r"Where ([\d.]+) s", summary)[1])
 
 
 @pytest.mark.parametrize(
@@ -29,9 +55,9 @@ def test_summary_and_trace(lab, tmp_path, core, engine):
     summary, trace = output.partition("HOPSTACK PROFILE")[2], (tmp_path / "trace.json").read_text()
     assert "hunter2" not in summary + trace
 
-    seconds = {name: float(value) for name, value in re.findall(r"^  ([a-z]+) +([\d.]+) s", summary, re.MULTILINE)}
+    seconds = seconds_by_name(summary, 2)
     assert list(seconds) == ["controller", "connecting", "network", "module"]
-    assert sum(seconds.values()) == pytest.approx(float(re.search(r"Where ([\d.]+) s", summary)[1]), abs=0.03)
+    assert sum(seconds.values()) == pytest.approx(length(summary), abs=0.03)
     assert seconds["module"] >= 0.99
     assert seconds["connecting"] > 0
     slowest = {name: float(value) for value, name in re.findall(r"([\d.]+) s  (\w+) \(infra1", summary)}
@@ -50,6 +76,67 @@ def test_summary_and_trace(lab, tmp_path, core, engine):
         assert [task["name"] for task in (nap, *others)] == ["Nap", "Stock", "Skip"]
         module = next(event for event in own if event["name"] == "module" and event["dur"] >= 1e6)
         assert nap["ts"] <= module["ts"] <= module["ts"] + module["dur"] <= nap["ts"] + nap["dur"]
+
+
+@pytest.mark.parametrize(("core", "engine"), [(core, {}) for core in CORES] + [("2.19", TRANSPORT)])
+def test_the_controllers_share_the_totals_and_the_page(programs, tmp_path, core, engine):
+    programs.write("roles/counting/filter_plugins/counting.py", COUNTING)
+    programs.write("roles/counting/tasks/main.yml", "- debug: {msg: \"{{ 'ab' | counted }}\"}\n" * 2)
+    env, began = PROFILE | engine | {"HOPSTACK_PROFILE_HTML": "run.html"}, time.time()
+    output = programs.output("ansible-playbook", programs.write("play.yml", SPLIT), core=core, env=env)
+    summary, page = output.partition("HOPSTACK PROFILE")[2], (tmp_path / "run.html").read_text()
+
+    parts = seconds_by_name(summary, 4)
+    assert list(parts) == ["start-up", "variables", "templating", "results", "waiting", "other"]
+    assert sum(parts.values()) == pytest.approx(seconds_by_name(summary, 2)["controller"], abs=0.04)
+    assert length(summary) < time.time() - began
+    assert parts["waiting"] >= 1.99 and parts["templating"] >= 0.99 and parts["start-up"] > 0.2, summary
+    for row in ("5 tasks +5 runs  Site <b>", "2 tasks +2 runs  counting", "3 tasks +3 runs  debug"):
+        assert re.search(f"% +{row}$", summary, re.MULTILINE), summary
+    # Transport mode forks for every task.
+    assert bool(re.search(r"throwaway process, because of:\n +2 runs  \S*counted\n", summary)) != bool(engine), summary
+    assert "<th>Site &lt;b&gt;</th>" in page
+    assert "hunter2" not in summary + page
+
+
+def test_more_forks_gain_about_what_the_advice_says(play):
+    before = play(WAVES, "--forks=2", env=PROFILE).output
+    stake, forks = re.search(r"at stake:\n +([\d.]+) s +\d+%  Set forks = (\d+)", before).groups()
+    after = play(WAVES, f"--forks={forks}", env=PROFILE).output
+    assert "Set forks" not in after
+
+    def playing(output):
+        return length(output) - seconds_by_name(output, 4)["start-up"]
+
+    assert playing(before) - playing(after) == pytest.approx(float(stake), rel=0.35)
+
+
+def test_advice_on_facts_a_loop_and_a_fallback(programs):
+    """Modules of the same names take the place of the real ones, so that each costs enough on any machine."""
+    module = """#!/usr/bin/python
+from ansible.module_utils.basic import AnsibleModule
+import time
+time.sleep(0.3)
+print('{"ansible_facts": {"slow": true}}')
+raise SystemExit
+"""
+    for name in ("setup", "apt"):
+        programs.write(f"library/{name}.py", module)
+    playbook = """
+        - hosts: infra1
+        - hosts: infra1
+        - hosts: infra1
+          tasks:
+            - {name: Install, apt: {name: "{{ item }}"}, loop: [a, b, c]}
+            - block: [command: sleep 0.3, command: sleep 0.3, command: sleep 0.3]
+              vars: {hopstack_enabled: false}
+            - {ping: , loop: [1, 2]}
+        """
+    output = programs.output("ansible-playbook", programs.write("play.yml", playbook), env=PROFILE)
+    advice = output.partition("with the time at stake:")[2]
+    assert "Set gathering = smart" in advice and "gathered again 2 times" in advice, output
+    assert "Remove hopstack_enabled: false" in advice and "3 calls left the fast path" in advice, output
+    assert 'whole list to `name` in the task "Install"' in advice, output
 
 
 def test_own_call_log_unwritable_trace_and_verbose_route(play, tmp_path):

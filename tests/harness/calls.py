@@ -14,6 +14,7 @@ class Call(SimpleNamespace):
     kind: str
     fast: bool
     reason: str | None
+    fix: str | None
     system_ssh: str | None
     round_trips: int
     start: float

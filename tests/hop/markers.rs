@@ -40,7 +40,7 @@ async fn the_first_hop_without_a_marker_is_the_one_that_refused() {
     let steps = [container("web"), sudo("web")];
     let messages = [
         "web (lxc box): cannot enter the container: no. Check that the container exists and is running, and that its_name names it",
-        "web (sudo to root): cannot switch user: no. its_decider asks for this user. Check its_name and the become options",
+        "web (sudo to root): cannot switch user: no. Check its_name, and that ansible_user may become this user, whom its_decider asks for",
     ];
     for (position, cause) in [Cause::Attach, Cause::Become].into_iter().enumerate() {
         let (mut agent, node) = behind(&steps).await;

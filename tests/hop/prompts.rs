@@ -67,5 +67,8 @@ async fn a_become_command_that_says_nothing_times_out() {
     agent.start().await.pass(0).await;
     let error = launched.await.unwrap().unwrap_err().error;
     assert_eq!((error.kind, error.cause), (Kind::Unreachable, Cause::TimedOut));
-    assert_eq!(error.to_string(), "web (sudo to root): Timeout (0s) waiting for privilege escalation prompt: ");
+    assert_eq!(
+        error.to_string(),
+        "web (sudo to root): Timeout (0s) waiting for privilege escalation prompt; check ansible_become_method, ansible_become_password and ansible_timeout"
+    );
 }

@@ -29,8 +29,16 @@ pub fn bytecode() -> Bytecode {
 }
 
 fn step(host: &str, hop: Hop) -> Step {
-    let (decided_by, named_by) = ("its_decider".into(), "its_name".into());
-    Step { hop, host: host.into(), decided_by, named_by, unless_root: false, when_refused: Refused::Unreachable }
+    let (decided_by, named_by, user_named_by) = ("its_decider".into(), "its_name".into(), "its_user".into());
+    Step {
+        hop,
+        host: host.into(),
+        decided_by,
+        named_by,
+        user_named_by,
+        unless_root: false,
+        when_refused: Refused::Unreachable,
+    }
 }
 
 pub fn container(host: &str) -> Step {

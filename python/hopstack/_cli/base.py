@@ -8,7 +8,7 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ansible.cli import CLI  # isort: split
@@ -16,13 +16,21 @@ from ansible.cli import CLI  # isort: split
 from ansible import context
 from ansible.cli.arguments import option_helpers
 from ansible.errors import AnsibleError
+from ansible.inventory.manager import InventoryManager
 from ansible.utils.display import Display
 
 from hopstack._compat.commands import load_site
+from hopstack._compat.patches import Patches
 
 from .site import Site
 
 PROBLEM, UNUSABLE, LEFT_ALONE = 1, 2, 3
+# Ansible reads it if it is there.
+DEFAULT_INVENTORY = "/etc/ansible/hosts"
+
+
+def unparsed(source: str) -> str:
+    return f"the inventory source {source} cannot be read"
 
 
 class Stop(Exception):
@@ -105,6 +113,8 @@ class Base(Front):
     def run(self) -> int:
         super().run()
         login, become = self.ask_passwords()
+        self.unparsed: list[str] = []
+        Patches().wrap(InventoryManager, "parse_source", self._noting_failures)
         loader, inventory, variables = load_site(self)
         site = Site(loader, inventory, variables, {"conn_pass": login, "become_pass": become})
         try:
@@ -115,12 +125,28 @@ class Base(Front):
         finally:
             loader.cleanup_all_tmp_files()
 
+    def _noting_failures(self, parse: Callable[..., bool]) -> Callable[..., bool]:
+        def parse_source(manager: Any, source: str, *args: Any, **kwargs: Any) -> bool:
+            known, is_parsed = len(self.unparsed), parse(manager, source, *args, **kwargs)
+            # A directory is named only if none of its files is.
+            if (
+                not is_parsed
+                and len(self.unparsed) == known
+                and (source != DEFAULT_INVENTORY or os.path.exists(source))
+            ):
+                self.unparsed.append(source)
+            return is_parsed
+
+        return parse_source
+
     def hosts(self, site: Site) -> list[Any]:
         pattern, limit = context.CLIARGS["pattern"], context.CLIARGS["subset"]
         site.inventory.subset(limit)
         hosts: list[Any] = site.inventory.get_hosts(pattern)
         if hosts or (pattern == "all" and not limit):
             return hosts
+        if self.unparsed:
+            raise Stop(f"no host matches {pattern}, and {', and '.join(map(unparsed, self.unparsed))}", UNUSABLE)
         if not site.inventory.hosts:
             raise Stop(f"no host matches {pattern}: the inventory is empty. Name one with -i", UNUSABLE)
         if limit:

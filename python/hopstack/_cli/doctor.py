@@ -18,8 +18,8 @@ from ansible.utils.color import stringc
 from hopstack import _core, _speedups
 from hopstack._compat.connection import leave_the_terminal_if_workers_do
 
-from . import installation, probe
-from .base import PROBLEM, Base
+from . import causes, installation, playbook_command, probe
+from .base import PROBLEM, Base, unparsed
 from .findings import Host, Problem
 from .main import version
 from .site import Site
@@ -35,7 +35,7 @@ class Command(Base):
         "Check the installation and the settings, connect along the route of every host that matches PATTERN, "
         "run the ping module there, and print the site as a tree. Each problem comes with its fix."
     )
-    statuses = "0 no errors, though perhaps warnings; 1 errors; 2 the command line or the inventory is unusable."
+    statuses = "0 no errors, though perhaps warnings; 1 errors; 2 the command line is unusable, or no host matches."
 
     def add_arguments(self) -> None:
         add = self.parser.add_argument
@@ -46,16 +46,17 @@ class Command(Base):
 
     def perform(self, site: Site) -> int:
         names = [host.name for host in self.hosts(site)]
-        problems, hosts = list(installation.settings(len(names))), []
+        fix = "Ansible's warnings give the cause. Mend that source, or take it out of -i or `inventory`."
+        problems = [Problem("error", unparsed(source), fix) for source in self.unparsed]
+        problems += installation.settings(len(names))
+        findings = []
         if missing := installation.collection():
             problems.insert(0, missing)
-        elif names:
-            shared: dict[tuple[str, str], Problem] = {}
-            for host, own in _examine_all(site, names):
-                hosts.append(host)
-                for problem in own:
-                    shared.setdefault((problem.message, problem.fix), problem).hosts.append(host.name)
-            problems += shared.values()
+        else:
+            problems += filter(None, [playbook_command.check()])
+            findings = _examine_all(site, names) if names else []
+        problems += causes.gather(findings)
+        hosts = [finding.host for finding in findings]
         off = {name: why.reason for name, why in _speedups.all_off().items()}
         if context.CLIARGS["json"]:
             found = {"hosts": list(map(asdict, hosts)), "problems": list(map(asdict, problems))}
@@ -65,7 +66,7 @@ class Command(Base):
         return PROBLEM if any(problem.severity == "error" for problem in problems) else 0
 
 
-def _examine_all(site: Site, names: list[str]) -> list[tuple[Host, list[Problem]]]:
+def _examine_all(site: Site, names: list[str]) -> list[causes.Finding]:
     """In forks, as Ansible's templating and module building are not made for threads."""
     forks = min(context.CLIARGS["forks"], len(names))
     pool = ProcessPoolExecutor(forks, multiprocessing.get_context("fork"), _enter_fork, (site,))
@@ -93,7 +94,7 @@ def _enter_fork(site: Site) -> None:
     leave_the_terminal_if_workers_do()
 
 
-def _examine(name: str) -> tuple[Host, list[Problem]]:
+def _examine(name: str) -> causes.Finding:
     return probe.examine(_site, name)
 
 

@@ -1,3 +1,4 @@
+# PYTHON_ARGCOMPLETE_OK
 """Picks the command. Ansible is imported only once there is one to run."""
 
 from __future__ import annotations
@@ -5,7 +6,9 @@ from __future__ import annotations
 import argparse
 import importlib
 import json
+import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import hopstack
@@ -17,6 +20,7 @@ COMMANDS = {
     "doctor": "check the installation, the settings and every route",
     "shell": "open a terminal, or run a command, in a host or container",
 }
+GENERAL = ("-h", "--help", "--version")
 MODULES = {"compare": "compare.command"}
 
 
@@ -26,11 +30,25 @@ def version() -> str:
 
 def _command_first(words: list[str]) -> list[str]:
     """OpenStack-Ansible's wrapper puts its options in front. A name just after an option may be that option's value."""
-    places = [index for index, word in enumerate(words) if word in COMMANDS]
-    if not places or words[0] in ("-h", "--help", "--version") or not words[0].startswith("-"):
+    own = words[: words.index("--")] if "--" in words else words
+    places = [index for index, word in enumerate(own) if word in COMMANDS]
+    if not places:
+        return [word for word in own if word in GENERAL] or words
+    if words[0] in GENERAL or not words[0].startswith("-"):
         return words
     place = min(places, key=lambda index: words[index - 1].startswith("-"))
     return [words[place], *words[:place], *words[place + 1 :]]
+
+
+def _complete(parser: argparse.ArgumentParser) -> list[str]:
+    """For the shell, through `argcomplete` if that is installed. Ansible completes the options of a command."""
+    with suppress(ImportError):
+        argcomplete = importlib.import_module("argcomplete")
+        *_, words, _ = argcomplete.split_line(os.environ["COMP_LINE"], int(os.environ["COMP_POINT"]))
+        if (words := _command_first(words[int(os.environ["_ARGCOMPLETE"]) :])) and words[0] in COMMANDS:
+            return words
+        argcomplete.autocomplete(parser)
+    sys.exit(1)
 
 
 def main() -> int:
@@ -43,7 +61,7 @@ def main() -> int:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
-    arguments = _command_first(sys.argv[1:])
+    arguments = _complete(parser) if "_ARGCOMPLETE" in os.environ else _command_first(sys.argv[1:])
     name = parser.parse_args(arguments[:1]).command
     try:
         importlib.import_module("hopstack._compat")

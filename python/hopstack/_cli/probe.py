@@ -7,12 +7,14 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from hopstack._connection.target import NoShell, Target
 
 from . import advice, installation
+from .causes import Finding
 from .findings import Hop, Host, Problem
 from .site import LeftAlone, Site
 
 
-def examine(site: Site, name: str) -> tuple[Host, list[Problem]]:
-    host, problems, target, printed = Host(name), [], None, ""
+def examine(site: Site, name: str) -> Finding:
+    finding, target, printed = Finding(Host(name)), None, ""
+    host, problems = finding.host, finding.problems
     try:
         ping = site.prepare(site.inventory.get_host(name))
         if installation.is_transport_only() and not ping.requested.startswith("hopstack.core."):
@@ -21,6 +23,7 @@ def examine(site: Site, name: str) -> tuple[Host, list[Problem]]:
             problems.append(Problem("warning", message, fix))
             raise LeftAlone(ping.requested)
         target = ping.connection.target
+        target.is_quiet = True
         try:
             _dial(target, host)
         except NoShell as error:
@@ -36,14 +39,15 @@ def examine(site: Site, name: str) -> tuple[Host, list[Problem]]:
         else:
             host.status = "fast"
     except LeftAlone as other:
-        return Host(name, "left alone", str(other)), problems
+        return Finding(Host(name, "left alone", str(other)), problems)
     except AnsibleError as error:
         is_reached = bool(host.hops and host.hops[-1].reached) and not isinstance(error, AnsibleConnectionFailure)
         host.status, host.reason = "failed" if is_reached else "unreachable", str(error)
     if host.reason:
-        fix = advice.fix(host, target, printed)
-        problems.append(Problem("warning" if host.status == "slow" else "error", host.reason, fix))
-    return host, problems
+        problems.append(advice.problem(host, host.reason, target, printed))
+    for hop, step in zip(host.hops, target.route.hops() if target and host.hops else (), strict=True):
+        finding.address = step["address"] if hop.reached is False else finding.address
+    return finding
 
 
 def _dial(target: Target, host: Host) -> None:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 UNFINISHED: Measures = {
     "fast": False,
     "reason": None,
+    "fix": None,
     "system_ssh": None,
     "round_trips": 0,
     "connect_seconds": 0.0,

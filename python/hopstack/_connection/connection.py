@@ -12,6 +12,7 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError, AnsibleFileNo
 from ansible.plugins.loader import connection_loader
 from ansible.utils.display import Display
 
+from hopstack import _core
 from hopstack._compat import connection as compat
 from hopstack._compat import plugins
 
@@ -204,6 +205,10 @@ class Connection(compat.Base):
                 return ours(*arguments)
             except NoShell as error:
                 self.hand_over(error)
+            except AnsibleError as error:
+                if isinstance(self.target.fault, _core.PasswordRefused):
+                    self.target.tell(f"{self.target.name}: {error}. {reasons.GIVE_PASSWORD}")
+                raise
         result: T = getattr(self._original, theirs)(*arguments)
         return result
 

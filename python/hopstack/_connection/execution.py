@@ -49,6 +49,12 @@ class Execution:
         self._success = os.fsencode(connection.become.success) if self._escalated else b""
 
     def run(self) -> Result:
+        result, target = self._either_way(), self._target
+        if target.outcome and target.outcome["is_become_refused"] and target.reason != reasons.OWN_BECOME:
+            target.tell(f"{target.name}: become was refused. {reasons.CHECK_BECOME}")
+        return result
+
+    def _either_way(self) -> Result:
         become = self._connection.become
         if not (self._escalated and never_asks(become)):
             return self._our_way()
@@ -77,7 +83,8 @@ class Execution:
         outcome, stdout, stderr = target.send(action, self._data, scratch=target.scratch.take())
         if self._success not in stdout:
             return None
-        target.reason, target.fault, outcome["reason"] = reasons.OWN_BECOME, None, reasons.OWN_BECOME.text
+        target.reason, target.fault = reasons.OWN_BECOME, None
+        outcome["reason"], outcome["fix"] = target.reason
         target.log("command", start, outcome)
         return outcome["code"], stdout, stderr
 

@@ -26,3 +26,5 @@ NOT_PYTHON = Reason("the module is not a new-style Python module")
 INSTALL_PYTHON = "Install a Python that this ansible-core supports there, or point ansible_python_interpreter at one."
 ALLOW_SHELL = "Give ansible_user a login that runs any /bin/sh command and passes its input and output on as they are."
 RESTORE_SPEEDUP = "Upgrade hopstack, or install a release of ansible-core that it has checked."
+GIVE_PASSWORD = "Give the password with -K or in ansible_become_password."
+CHECK_BECOME = "Check ansible_become_user and ansible_become_method, and that the login may become that user."

@@ -17,7 +17,7 @@ from hopstack._compat.connection import is_action, is_verbose
 from . import broker, call_log
 from .become import Escalations
 from .inventory import Inventory, Scope
-from .reasons import INSTALL_PYTHON, Reason
+from .reasons import Reason
 from .scratch import Scratch
 
 if TYPE_CHECKING:
@@ -54,11 +54,13 @@ class Target:
         # Of the latest call to run something, unless that raised.
         self.outcome: Outcome | None = None
         self.has_called = False
+        # For a caller that reports the faults itself.
+        self.is_quiet = False
         self._system_ssh: str | None = None
         self._connection = connection
         self._keywords = keywords
         self._options = options
-        self._refusal: str | None = None
+        self._told: str | None = None
         self._inventory = Inventory(scope, keywords, delegate, self.escalations)
         self._inventory.known[_core.plugin_for(connection) or ""] = options
 
@@ -105,7 +107,7 @@ class Target:
             outcome, stdout, stderr = self.send(action, data, become, self.scratch.take(), route)
             measures = self.outcome = outcome
             if outcome["reason"]:
-                self.reason = Reason(outcome["reason"], INSTALL_PYTHON if outcome["no_python"] else None)
+                self.reason = Reason(outcome["reason"], outcome["fix"])
         except NoShell as error:
             self.reason = Reason(str(error))
             raise
@@ -113,12 +115,17 @@ class Target:
             if self.reason:
                 display.vvv(f"hopstack runs this module the slow way: {self.reason.text}", host=self.name)
                 measures = measures.copy()
-                measures["reason"] = self.reason.text
+                measures["reason"], measures["fix"] = self.reason
             self.log(kind, start, measures)
-        if outcome["refusal"] and outcome["refusal"] != self._refusal:
-            self.escalations.notice(outcome["refusal"])
-            self._refusal = outcome["refusal"]
+        if outcome["refusal"]:
+            self.tell(outcome["refusal"])
         return outcome["code"], stdout, stderr
+
+    def tell(self, text: str) -> None:
+        """What the task's result cannot say, since that has to be as under the plugin that hopstack replaces."""
+        if text != self._told and not self.is_quiet:
+            self.escalations.notice(text)
+            self._told = text
 
     def send(
         self,

@@ -11,33 +11,37 @@ from ansible.plugins.loader import lookup_loader
 from hopstack._compat.patches import Patches
 
 from . import safety
+from .throwaways import SHARED_VALUE, Cause
+
+LOOKUP = Cause("a lookup in the name of a vars_files entry")
 
 
 class MainProcess:
     """It renders a task's name, some keywords, and the names of the play's `vars_files`."""
 
     def __init__(self, patches: Patches, variable_manager: Any) -> None:
-        # Whether only a fork has the next task's variables, and whether older workers are out of date too.
-        self._on_task = self._on_process = False
+        # Why only a fork has the next task's variables, and whether older workers are out of date too.
+        self._on_task: Cause | None = None
+        self._on_process = False
         self._lookups = 0
         for loader in safety.LOADERS:
             patches.wrap(loader, "get_with_context", functools.partial(self._watch, loader))
         patches.wrap(type(variable_manager), "get_vars", self._count_lookups)
-        safety.watch_shared_values(patches, self._mark)
+        safety.watch_shared_values(patches, lambda: self._mark(SHARED_VALUE))
 
-    def take(self) -> tuple[bool, bool]:
+    def take(self) -> tuple[Cause | None, bool]:
         marks = self._on_task, self._on_process
-        self._on_task = self._on_process = False
+        self._on_task, self._on_process = None, False
         return marks
 
-    def _mark(self) -> None:
-        self._on_task = self._on_process = True
+    def _mark(self, cause: Cause) -> None:
+        self._on_task, self._on_process = cause, True
 
     def _watch(self, loader: Any, load: Callable[..., Any]) -> Callable[..., Any]:
         def get_with_context(name: str, *args: Any, **kwargs: Any) -> Any:
             loaded = load(name, *args, **kwargs)
-            if not kwargs.get("class_only") and safety.unknown_loaded(loader, loaded):
-                self._mark()
+            if not kwargs.get("class_only") and (unknown := safety.unknown_loaded(loader, loaded)):
+                self._mark(Cause(unknown, True))
             # A worker has the same environment.
             if loader is lookup_loader and loaded.plugin_load_context.resolved_fqcn != "ansible.builtin.env":
                 self._lookups += 1
@@ -49,7 +53,8 @@ class MainProcess:
         def get_vars(*args: Any, **kwargs: Any) -> Any:
             before = self._lookups
             variables = original(*args, **kwargs)
-            self._on_task |= self._lookups != before and bool(kwargs.get("task"))
+            if self._lookups != before and kwargs.get("task"):
+                self._on_task = self._on_task or LOOKUP
             return variables
 
         return get_vars

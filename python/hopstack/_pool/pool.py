@@ -21,9 +21,10 @@ from hopstack._compat import fact_cache
 from hopstack._compat.patches import Patches
 from hopstack._compat.workers import Request, Strategy, host_and_task, shallow_copy, task_id
 
-from . import failed_fork, growth, reuse, safety
+from . import failed_fork, growth, reuse, safety, throwaways
 from .journal import Entry, Journal
 from .main_process import MainProcess
+from .throwaways import Cause
 from .worker import Disposable, Job, Reusable
 
 display = Display()
@@ -132,8 +133,8 @@ class Pool:
         self._last_task: tuple[Any, Any, bytes] = (None, None, b"")
         self._main_process = MainProcess(patches, strategy.variable_manager)
         # The actions, and the ids of the latest tasks, that have spent a worker.
-        self._unsafe_actions: set[str] = set()
-        self._unsafe_tasks: deque[str] = deque(maxlen=MAX_UNSAFE_TASKS)
+        self._unsafe_actions: dict[str, Cause] = {}
+        self._unsafe_tasks: dict[str, Cause] = {}
         self._unknown_cache = safety.unknown_fact_cache(strategy.variable_manager)
         self._jobs = self._forks = 0
         self._results = Results()
@@ -143,6 +144,7 @@ class Pool:
 
     def close(self) -> None:
         display.vvv(f"hopstack pool: {self._jobs} jobs, {self._forks} forks")
+        self._collect()
         for worker in self._workers:
             worker.stop()
             worker.pipe.close()
@@ -160,6 +162,9 @@ class Pool:
         host, task = slot.arguments["host"], slot.task
         self._results.running[host.name, task_id(task)] = slot
         pickled = self._prepare(slot, task)
+        if isinstance(pickled, Cause):
+            display.vvv(f"hopstack forks for this task: {pickled}")
+            throwaways.counts[pickled] += 1
         try:
             self._assign(slot, host, pickled)
         except failed_fork.ForkFailed:
@@ -183,8 +188,8 @@ class Pool:
         return bool(ending)
 
     @failed_fork.reporting
-    def _assign(self, slot: Slot, host: Any, pickled: bytes | None) -> None:
-        if pickled is None:
+    def _assign(self, slot: Slot, host: Any, pickled: bytes | Cause) -> None:
+        if isinstance(pickled, Cause):
             self._fork(slot, Disposable)
             return
         while True:
@@ -199,22 +204,18 @@ class Pool:
                 # It died while it was idle.
                 self._workers.remove(worker)
 
-    def _prepare(self, slot: Slot, task: Any) -> bytes | None:
-        """Brings the journal up to date and pickles the task. None means that the job needs a fork of its own."""
+    def _prepare(self, slot: Slot, task: Any) -> bytes | Cause:
+        """Brings the journal up to date and pickles the task, or else says why the job needs a fork of its own."""
         self._collect()
         on_task, on_process = self._main_process.take()
         if on_process:
             self._retire_all()
-        if on_task:
-            display.vvv("hopstack forks for this task: the main process has rendered what a worker cannot")
-            return None
-        if slot.task.action in self._unsafe_actions or task_id(task) in self._unsafe_tasks:
-            return None
+        if cause := on_task or self._unsafe_actions.get(task.action) or self._unsafe_tasks.get(task_id(task)):
+            return cause
         if self._strategy.needs_a_fork(slot):
-            return None
+            return Cause("the debugger, or ansible_worker_session_isolation")
         if unknown := self._unknown_cache or safety.unknown_vars_plugins():
-            display.vvv(f"hopstack forks for this task: the plugin {unknown[0]} is not in safe_plugins")
-            return None
+            return Cause(unknown[0], True)
         if self._journal.needs_new_workers() and self._workers:
             display.vvv(
                 "hopstack replaces its workers: the inventory, plugins, libraries, environment or facts changed"
@@ -225,9 +226,9 @@ class Pool:
                 self._last_task = task, task.name, self._journal.pickles.dumps(_squashed(task))
             entries = self._journal.take(self._strategy.lists(slot))
         except Exception as error:
-            display.vvv(f"hopstack forks for this task, and replaces its workers: {error}")
+            display.vvv(f"hopstack replaces its workers: {error}")
             self._retire_all()
-            return None
+            return Cause("a task or variable that cannot be sent to a worker")
         size = sum(len(data) for _, _, data in entries)
         for worker in self._workers:
             worker.journal_size += size
@@ -254,13 +255,20 @@ class Pool:
             if answer == reuse.WATCHFUL:
                 stamps = worker.pipe.recv()
                 self._journal.imported.update(() if worker.is_retired else stamps.items())
+            elif answer > reuse.SPENT:
+                self._remember(slot.task, answer, worker.pipe.recv())
         except (EOFError, OSError):
             return False
-        if answer == reuse.SPENT_BY_ACTION:
-            self._unsafe_actions.add(slot.task.action)
-        elif answer == reuse.SPENT_BY_TASK:
-            self._unsafe_tasks.append(task_id(slot.task))
         return answer in (reuse.REUSABLE, reuse.WATCHFUL)
+
+    def _remember(self, task: Any, verdict: bytes, cause: Cause) -> None:
+        throwaways.counts[cause] += 1
+        if verdict == reuse.SPENT_BY_ACTION:
+            self._unsafe_actions[task.action] = cause
+        else:
+            self._unsafe_tasks[task_id(task)] = cause
+            if len(self._unsafe_tasks) > MAX_UNSAFE_TASKS:
+                del self._unsafe_tasks[next(iter(self._unsafe_tasks))]
 
     def _retire_all(self) -> None:
         for worker in self._workers:

@@ -16,8 +16,9 @@ from hopstack._compat.plugins import JINJA_LOADERS
 
 from . import process_state, safety
 from .imports import Imports
+from .throwaways import SHARED_VALUE, Cause
 
-# In rising order. The last two tell the main process which later jobs would spend a worker too.
+# In rising order. The last two tell the main process which later jobs would spend a worker too, and a cause follows.
 REUSABLE, SPENT, SPENT_BY_TASK, SPENT_BY_ACTION = b"0", b"2", b"3", b"4"
 # Reusable until certain files change. Their stamps follow the result.
 WATCHFUL = b"1"
@@ -28,6 +29,7 @@ class Judge:
 
     def __init__(self) -> None:
         self.verdict = REUSABLE
+        self.cause: Cause | None = None
         # These last as long as the worker.
         patches = Patches()
         self.imports = Imports(patches)
@@ -35,12 +37,12 @@ class Judge:
         self._state = process_state.full()
         for loader in safety.LOADERS:
             patches.wrap(loader, "get_with_context", functools.partial(self._watch, loader))
-        safety.watch_shared_values(patches, lambda: self.spend("a template could change a variable", SPENT_BY_TASK))
+        safety.watch_shared_values(patches, lambda: self.spend(SHARED_VALUE, SPENT_BY_TASK))
 
-    def spend(self, reason: str, verdict: bytes = SPENT) -> None:
+    def spend(self, cause: Cause, verdict: bytes = SPENT) -> None:
         if verdict > self.verdict:
-            Display().vvv(f"hopstack does not reuse this worker: {reason}")
-            self.verdict = verdict
+            Display().vvv(f"hopstack does not reuse this worker: {cause}")
+            self.verdict, self.cause = verdict, cause
 
     def end_job(self) -> None:
         """To find one filter or test, Ansible imports its neighbours too. That alone seldom leaves a mark."""
@@ -48,7 +50,7 @@ class Judge:
         if self.imports.end_job():
             random.seed()
             if self.imports.has_seeded or process_state.full() != self._state:
-                self.spend("a plugin changed its process when it was imported", SPENT_BY_TASK)
+                self.spend(Cause("a plugin that changed its process when it was imported"), SPENT_BY_TASK)
 
     def _watch(self, loader: Any, load: Callable[..., Any]) -> Callable[..., Any]:
         # Only loading tells which filter or test a name means, and whether our connection stands in for another.
@@ -71,5 +73,5 @@ class Judge:
 
     def _meet(self, loader: Any, name: str) -> bool:
         """Whether any import had to be forgotten."""
-        self.spend(f"{name} is not in safe_plugins", SPENT_BY_ACTION if loader is action_loader else SPENT_BY_TASK)
+        self.spend(Cause(name, True), SPENT_BY_ACTION if loader is action_loader else SPENT_BY_TASK)
         return self.imports.forget_older()

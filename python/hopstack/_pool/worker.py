@@ -21,6 +21,7 @@ from hopstack._compat.workers import Worker
 from . import reuse
 from .growth import Growth
 from .journal import Entry
+from .throwaways import Cause
 from .variables import Variables
 
 # Most of a job's objects are gone by its end, so a collection in the middle of one finds little.
@@ -112,11 +113,13 @@ class Reusable(Disposable):
             # A timeout interrupts code anywhere.
             timeout = self._job_task.timeout
             if timeout and time.monotonic() - self._started >= (timeout if isinstance(timeout, int) else 1):
-                self._judge.spend("the task reached its timeout")
+                self._judge.spend(Cause("the task reached its timeout"))
             if self._judge.verdict == reuse.REUSABLE and self._growth.is_too_much():
-                self._judge.spend("it has grown")
+                self._judge.spend(Cause("it has grown"))
             self._judge.end_job()
             os.write(self.jobs.fileno(), max(self._judge.verdict, reuse.WATCHFUL * bool(stamps)))
+            if self._judge.verdict > reuse.SPENT:
+                self.jobs.send(self._judge.cause)
         send(*args, **kwargs)
         # These may not fit in the pipe, which the main process reads only after the result.
         if stamps and self._judge.verdict == reuse.REUSABLE:

@@ -1,44 +1,72 @@
-"""Times each task, and at the end of a playbook joins those times with the call log."""
+"""Times each task, and at the end of a playbook joins those times with the workers' reports and the call log."""
 
 from __future__ import annotations
 
 import json
 import os
+import re
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from ansible import constants as C
+from ansible import context
 from ansible.plugins.callback import CallbackBase
 from ansible.utils.display import Display
 
 from hopstack import _core, _speedups
 from hopstack._compat import secrets
+from hopstack._compat.commands import role_name
 from hopstack._compat.plugins import load_name
 from hopstack._compat.workers import host_and_task, task_id
 from hopstack._connection import call_log, settings
-from hopstack._protocol import Call
+from hopstack._pool import throwaways
+
+from .meter import Meter
+from .records import Ledger, Span, Task, Throwaway, Timeline
 
 display = Display()
 
 
-@dataclass
-class Span:
-    """One task on one host."""
-
-    host: str
-    uuid: str
-    name: str
-    start: float
-    end: float
+def _age() -> float:
+    """Of this process. Where the system does not say, its CPU time is the nearest."""
+    try:
+        ticks = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[19])
+        return max(time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK"), 0)
+    except (OSError, AttributeError):
+        return time.process_time()
 
 
-@dataclass
-class Timeline:
-    start: float
-    end: float
-    tasks: list[Span]
-    calls: list[Call]
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _looped_option(task: Any) -> str | None:
+    if task.loop is None:
+        return None
+    item = re.compile(rf"\b{re.escape(str(task.loop_control.loop_var if task.loop_control else 'item'))}\b")
+    options = [str(name) for name, value in task.args.items() if item.search(str(value))]
+    return options[0] if len(options) == 1 else None
+
+
+def _describe(task: Any, name: str, play: str) -> Task:
+    action = re.sub(r"^ansible\.(builtin|legacy)\.", "", str(task.action))
+    return Task(
+        name=name,
+        action=action,
+        role=role_name(task),
+        play=play,
+        looped_option=_looped_option(task),
+        is_throttled=bool(task.throttle),
+        is_gathering=action == "gather_facts" and name == "Gathering Facts",
+    )
+
+
+def _masked(records: list[Any], *fields: str) -> list[Any]:
+    for record in records if secrets.ARE_MASKED else ():
+        record.update({field: secrets.masked(record[field]) for field in fields if record[field]})
+    return records
 
 
 class Profile(CallbackBase):
@@ -52,19 +80,43 @@ class Profile(CallbackBase):
         self._log = call_log.path() or os.path.join(C.DEFAULT_LOCAL_TMP, "hopstack-calls.jsonl")
         call_log.write_to(self._log)
         self._offset = os.path.getsize(self._log) if os.path.isfile(self._log) else 0
-        self._start = time.time()
+        self._start = time.time() - _age()
+        self._play, self._has_play_begun = "", False
+        self._tasks: list[Task] = []
+        self._numbers: dict[tuple[str, str], int] = {}
         self._running: dict[str, Span] = {}
-        self._finished: list[Span] = []
+        self._spans: Ledger[Span] = Ledger()
+        self._meter = Meter()
+        try:
+            self._meter.install()
+        except (ImportError, AttributeError) as error:
+            display.warning(f"hopstack's profile cannot divide the controller's time on this ansible-core: {error}")
+
+    def v2_playbook_on_play_start(self, play: Any) -> None:
+        self._play, self._has_play_begun = str(play.get_name()), False
 
     def v2_runner_on_start(self, host: Any, task: Any) -> None:
-        now = time.time()
-        self._running[host.name] = Span(host.name, task_id(task), str(task.get_name()), now, now)
+        self._meter.cover()
+        if (key := (task_id(task), str(task.get_name()))) not in self._numbers:
+            self._tasks.append(_describe(task, key[1], self._play))
+            self._numbers[key] = len(self._numbers)
+        now, meter, is_first = time.time(), self._meter.stopwatch.read(), not self._has_play_begun
+        self._running[host.name] = Span(
+            host=host.name,
+            task=self._numbers[key],
+            start=now,
+            end=now,
+            begins_a_play=is_first,
+            before=meter,
+            after=meter,
+        )
+        self._has_play_begun = True
 
     def _finish(self, result: Any) -> None:
         host, _ = host_and_task(result)
         if span := self._running.pop(host.name, None):
-            span.end = time.time()
-            self._finished.append(span)
+            span["end"], span["after"] = time.time(), self._meter.stopwatch.read()
+            self._spans.append(span)
 
     def v2_runner_on_ok(self, result: Any) -> None:
         self._finish(result)
@@ -79,19 +131,32 @@ class Profile(CallbackBase):
         self._finish(result)
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
-        calls = call_log.read(self._log, self._offset) if os.path.isfile(self._log) else []
-        for span in self._finished:
-            span.host, span.name = secrets.masked(span.host), secrets.masked(span.name)
-        run = Timeline(self._start, time.time(), self._finished, calls)
+        profile = _core.Profile(self._timeline())
         display.banner("HOPSTACK PROFILE")
-        display.display(_core.profile_summary(run, self.get_option("slowest")))
-        for name, off in _speedups.all_off().items():
-            display.display(f"Off: {name}: {off.reason}")
-        if path := settings.file("trace", "callback", load_name(self)):
+        self._save("trace", "trace", lambda: json.dumps(profile.trace()))
+        self._save("html", "page", profile.page)
+        display.display(profile.summary(self.get_option("slowest")))
+
+    def _timeline(self) -> Timeline:
+        counts = throwaways.counts.most_common()
+        return Timeline(
+            start=self._start,
+            end=time.time(),
+            forks=context.CLIARGS.get("forks") or C.DEFAULT_FORKS,
+            cores=_cores(),
+            tasks=_masked(self._tasks, "name", "action", "role", "play"),
+            spans=_masked(self._spans.read(), "host"),
+            jobs=_masked(self._meter.jobs.read(), "host"),
+            calls=call_log.read(self._log, self._offset) if os.path.isfile(self._log) else [],
+            throwaways=_masked([Throwaway(cause=c.text, is_plugin=c.is_plugin, count=n) for c, n in counts], "cause"),
+            off=[(name, off.reason) for name, off in _speedups.all_off().items()],
+        )
+
+    def _save(self, setting: str, noun: str, text: Callable[[], str]) -> None:
+        if path := settings.file(setting, "callback", load_name(self)):
             try:
-                with open(path, "w") as file:
-                    json.dump(_core.profile_trace(run), file)
+                Path(path).write_text(text(), encoding="utf-8")
             except OSError as error:
-                display.warning(f"hopstack cannot write the trace to {path}: {error.strerror}")
+                display.warning(f"hopstack cannot write the {noun} to {path}: {error.strerror}")
             else:
-                display.display(f"Trace: {path}")
+                display.display(f"{noun.capitalize()}: {path}")
