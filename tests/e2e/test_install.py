@@ -7,7 +7,7 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
-from harness import NEWEST, OLDEST, ROOT, WORK, Result, read_calls, venv
+from harness import NEWEST, OLDEST, ROOT, Result, read_calls, tools, venv
 from harness.programs import Programs
 from harness.scenes import tasks
 
@@ -27,9 +27,7 @@ def pip(directory, *words):
 
 
 def wheel(_=None):
-    found = list(WORK.glob("wheel/*.whl"))
-    assert len(found) == 1, f"{WORK}/wheel should hold one wheel: run `make wheel`"
-    return found[0]
+    return tools.wheel()
 
 
 def sdist(directory):
