@@ -1,4 +1,4 @@
-"""Generated playbooks give each host the same events under the builtin strategy and under the pool."""
+"""Generated playbooks give each host the same events under the builtin strategy and under hopstack."""
 
 import json
 import re
@@ -43,10 +43,19 @@ def test_same_events_over_ssh(lab, play, tmp_path, seed, core):
     compare(play, tmp_path, seed, "jsonfile", core, "linear", connection)
 
 
-def compare(play, tmp_path, seed, cache, core, strategy, connection):
+@pytest.mark.parametrize(("seed", "core"), [(18, "2.19"), pytest.param(19, NEWEST, marks=pytest.mark.slow)])
+def test_same_events_in_transport_mode(play, tmp_path, seed, core):
+    compare(play, tmp_path, seed, "jsonfile", core, "linear", LOCAL, "transport")
+
+
+def compare(play, tmp_path, seed, cache, core, strategy, connection, ours="hopstack"):
     playbook = Generator(seed, tmp_path, in_step=strategy == "linear").write(12, connection)
     seen = {}
-    for mode, collection in (("stock", "ansible.builtin"), ("hopstack", "hopstack.core")):
+    for mode in ("stock", ours):
+        collection = "hopstack.core" if mode == "hopstack" else "ansible.builtin"
+        inventory = tmp_path / "inventory/hosts.ini"
+        if mode == "transport":
+            inventory.write_text(inventory.read_text().replace("=local", "=hopstack.core.local"))
         facts, log = tmp_path / f"{mode}-facts", tmp_path / f"{mode}-events"
         env = {
             "EVENTS": log,
@@ -55,15 +64,17 @@ def compare(play, tmp_path, seed, cache, core, strategy, connection):
             "ANSIBLE_CACHE_PLUGIN_CONNECTION": facts,
             "ANSIBLE_GATHERING": "smart",
         }
-        options = {"mode": mode, "inventory": tmp_path / "inventory.ini", "env": env, "core": core}
-        result = play(playbook, "-vvv", expect=None, timeout=600, **options)
+        options = {"mode": mode, "inventory": inventory, "env": env, "core": core}
+        result = play(playbook, "-vvv", f"-e@{tmp_path}/extra.yml", expect=None, timeout=600, **options)
         events = defaultdict(list)
         for host, *event in map(json.loads, log.read_text().splitlines()):
             events[host].append(event)
         seen[mode] = result.rc, dict(events), {path.name: stored(path) for path in facts.glob("*")}
 
-    assert seen["hopstack"] == seen["stock"]
+    assert seen[ours] == seen["stock"]
     assert all(len(seen["stock"][1][host]) > 40 for host in HOSTS[:3])
+    if ours == "transport":
+        return
     assert "hopstack forks for this task" not in result.output
     jobs, forks = map(int, re.search(r"hopstack pool: (\d+) jobs, (\d+) forks", result.output).groups())
     assert forks < jobs / 4

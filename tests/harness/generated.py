@@ -10,6 +10,8 @@ INVENTORY = """
 [odd]
 one alpha=inventory number=1
 three number=3
+[odd:vars]
+delta=inventory-group
 [even]
 two number=2
 four beta="{{ inventory_hostname }}-templated" number=4
@@ -76,11 +78,17 @@ class Generator:
         """`connection` is the inventory's lines of variables for all hosts."""
         handler = {"name": "handler", "set_fact": {"handled": "{{ handled | default(0) | int + 1 }}"}}
         play = {"gather_subset": ["!all", "!min", "platform"], "vars": {"gamma": "play"}, "handlers": [handler]}
+        files = [
+            str(self.file("vars_file.yml", {self.name(): "vars_files", "link": ["file", {"inner": "{{ number }}"}]}))
+        ]
         plays = [
             {"hosts": "odd:even", **play, "tasks": self.tasks(length, depth=2)},
-            {"hosts": "all", "serial": 3, **play, "tasks": self.tasks(length // 6, depth=1)},
+            {"hosts": "all", "serial": 3, **play, "vars_files": files, "tasks": self.tasks(length // 6, depth=1)},
         ]
-        self.file("inventory.ini", INVENTORY + connection)
+        self.file("inventory/hosts.ini", INVENTORY + connection)
+        for name in ("group_vars/all", "group_vars/even", "group_vars/odd", "host_vars/two", "host_vars/three"):
+            self.file(f"inventory/{name}.yml", {self.name(): f"inventory's {name}", "layered": name})
+        self.file("extra.yml", {"epsilon": "extra {{ alpha | default('none') | string | truncate(9) }}"})
         self.file("callback_plugins/recorder.py", RECORDER)
         self.file("host_vars/two.yml", {"delta": "host_vars", "layered": "two {{ chain }}"})
         self.file("group_vars/all.yml", CHAINED)
@@ -116,6 +124,10 @@ class Generator:
     def name(self):
         return self.random.choice(NAMES)
 
+    def shadows(self):
+        """Variables for one level of precedence. The extra variables win over every `epsilon`."""
+        return {self.name(): self.unique(), "epsilon": self.unique()}
+
     def some_hosts(self):
         return f"number | int != {self.random.randint(0, 4)}"
 
@@ -123,7 +135,7 @@ class Generator:
         other = f"hostvars['{self.random.choice(HOSTS)}']"
         seen = [
             *map(own, (*NAMES, "handled", "result.stdout", "ansible_failed_task.name", "role_name", "parameter")),
-            *map(own, ("chain", "layered")),
+            *map(own, ("chain", "layered", "epsilon")),
             *map(own, (f"ansible_facts.{self.name()}", "ansible_facts.system", "ansible_system")),
             "group_names",
         ]
@@ -139,7 +151,7 @@ class Generator:
         return f"{self.unique()}-{{{{ inventory_hostname }}}}-{{{{ ({own(self.name())})[:9] }}}}"
 
     def flat_set_fact(self):
-        return {"set_fact": {self.name(): self.value()}, "when": self.some_hosts()}
+        return {"set_fact": {self.name(): self.value(), "epsilon": "fact"}, "when": self.some_hosts()}
 
     def flat_cacheable_fact(self):
         return {"set_fact": {self.name(): self.value(), "cacheable": True}}
@@ -171,11 +183,14 @@ class Generator:
 
     def flat_add_host(self):
         name = self.random.choice((*HOSTS, "five"))
-        groups = self.random.choice(({}, {"groups": "added"}))
+        groups = self.random.choice(({}, {"groups": "added"}, {"groups": "added"}))
         return {"add_host": {"name": name, **groups, "number": 5, self.name(): self.unique()}}
 
     def flat_group_by(self):
         return {"group_by": {"key": f"{self.unique()}_{{{{ number | int % 2 }}}}"}, "changed_when": False}
+
+    def flat_task_variables(self):
+        return {"debug": self.observe()["debug"], "vars": self.shadows()}
 
     def flat_clear_facts(self):
         return {"meta": "clear_facts"}
@@ -205,7 +220,7 @@ class Generator:
         failure = {"fail": {"msg": self.value()}, "when": self.some_hosts()}
         parts = {part: self.tasks(1, depth) for part in ("block", "rescue", "always")}
         parts["block"].append(failure)
-        return {**parts, "vars": {self.name(): self.unique()}}
+        return {**parts, "vars": self.shadows()}
 
     def nested_keywords(self, depth):
         shown = {"name": f"inherits {self.unique()}", "shell": "echo $outer $inner; cat; false"}
@@ -221,7 +236,8 @@ class Generator:
     def nested_include(self, depth):
         path = self.file(f"{self.unique()}.yml", self.tasks(1, depth))
         loop = {"loop": ["x", "y"], "loop_control": {"loop_var": self.unique()}}
-        return {"include_tasks": str(path), "vars": {"parameter": self.unique()}, "when": self.some_hosts(), **loop}
+        variables = {"parameter": self.unique(), **self.shadows()}
+        return {"include_tasks": str(path), "vars": variables, "when": self.some_hosts(), **loop}
 
     def nested_import(self, depth):
         path = self.file(f"{self.unique()}.yml", self.tasks(1, depth))
@@ -231,7 +247,9 @@ class Generator:
         role, dependency = self.unique(), self.unique()
         self.file(f"roles/{dependency}/defaults/main.yml", {self.name(): dependency})
         self.file(f"roles/{dependency}/tasks/main.yml", [self.observe()])
-        self.file(f"roles/{role}/meta/main.yml", {"dependencies": [{"role": dependency, "parameter": role}]})
+        self.file(
+            f"roles/{role}/meta/main.yml", {"dependencies": [{"role": dependency, "parameter": role, **self.shadows()}]}
+        )
         self.file(
             f"roles/{role}/vars/main.yml",
             {self.name(): role, "link": [role, {"inner": "{{ parameter | default(1) }}"}]},

@@ -28,10 +28,17 @@ def stored(manager: Any, store: str, host: str) -> dict[str, Any]:
     return variables
 
 
+def findings() -> tuple[dict[str, list[str]], set[str]]:
+    """The variable files that Ansible has found for each `NAME.DIRECTORY`, and the directories that it has missed."""
+    if VARS_PLUGIN not in vars_plugins():
+        return {}, set()
+    names = vars_loader.get(VARS_PLUGIN).get_vars.__globals__
+    return names["FOUND"], names["NAK"]
+
+
 def disk_caches(loader: Any) -> list[Any]:
-    """Where Ansible keeps the files that it has parsed, and then the variable files that it has found or missed."""
-    plugin = vars_loader.get(VARS_PLUGIN) if VARS_PLUGIN in vars_plugins() else None
-    return [loader._FILE_CACHE, *(plugin.get_vars.__globals__[name] for name in ("FOUND", "NAK") if plugin)]
+    """Where Ansible keeps the files that it has parsed, and then its findings."""
+    return [loader._FILE_CACHE, *findings()]
 
 
 def first_findings(manager: Any) -> Callable[[], None]:

@@ -9,11 +9,13 @@ from typing import Any
 from ansible.plugins.loader import lookup_loader
 
 from hopstack._compat.patches import Patches
+from hopstack._compat.variables import findings
 
 from . import safety
 from .throwaways import SHARED_VALUE, Cause
 
 LOOKUP = Cause("a lookup in the name of a vars_files entry")
+REMOVED = Cause("a removed group_vars or host_vars directory")
 
 
 class MainProcess:
@@ -24,9 +26,10 @@ class MainProcess:
         self._on_task: Cause | None = None
         self._on_process = False
         self._lookups = 0
+        self._found, self._missed = findings()
         for loader in safety.LOADERS:
             patches.wrap(loader, "get_with_context", functools.partial(self._watch, loader))
-        patches.wrap(type(variable_manager), "get_vars", self._count_lookups)
+        patches.wrap(type(variable_manager), "get_vars", self._watch_variables)
         safety.watch_shared_values(patches, lambda: self._mark(SHARED_VALUE))
 
     def take(self) -> tuple[Cause | None, bool]:
@@ -49,12 +52,16 @@ class MainProcess:
 
         return get_with_context
 
-    def _count_lookups(self, original: Callable[..., Any]) -> Callable[..., Any]:
+    def _watch_variables(self, original: Callable[..., Any]) -> Callable[..., Any]:
         def get_vars(*args: Any, **kwargs: Any) -> Any:
-            before = self._lookups
+            before, missed = self._lookups, self._missed.copy()
             variables = original(*args, **kwargs)
             if self._lookups != before and kwargs.get("task"):
                 self._on_task = self._on_task or LOOKUP
+            # These variables have what was read there before it was missed, and none that are built later will.
+            for directory in self._missed - missed:
+                if any(key.endswith(f".{directory}") for key in self._found):
+                    self._mark(REMOVED)
             return variables
 
         return get_vars

@@ -14,7 +14,7 @@ from ansible.plugins import loader as loaders
 from ansible.utils.collection_loader._collection_finder import AnsibleCollectionRef, _get_collection_metadata
 
 from hopstack._compat.patches import Patches
-from hopstack._compat.plugins import JINJA_LOADERS
+from hopstack._compat.plugins import JINJA_LOADERS, path
 from hopstack._compat.version import BUILTIN
 
 from . import Speedup
@@ -33,7 +33,9 @@ def _searching_once(loader: Any, load: Callable[..., Any]) -> Callable[..., Any]
         if args or kwargs or not short.isidentifier() or short in routed:
             return load(name, *args, **kwargs)
         loader._ensure_non_collection_wrappers()
-        if name in (listed := loader._cached_non_collection_wrappers):
+        listed = loader._cached_non_collection_wrappers
+        # The builtin plugins are listed last, unless a broken one before them has cut the list short.
+        if name in listed or not path(next(reversed(listed.values()))).startswith(BUILTIN):
             return load(name)
         key = loader, str(name) if short in listed else None
         if key not in _found:
@@ -58,7 +60,7 @@ def install(patches: Patches) -> None:
 SPEEDUP = Speedup(
     {
         "ansible.plugins.loader": """Jinja2Loader.get_with_context Jinja2Loader._ensure_non_collection_wrappers
-            PluginLoader._find_fq_plugin""",
+            PluginLoader._find_fq_plugin PluginLoader._get_paths_with_context PluginLoader.all get_fqcr_and_name""",
         "ansible.utils.collection_loader._collection_finder": "AnsibleCollectionRef",
     },
     install,

@@ -97,7 +97,7 @@ def _hold_ready(patches: Patches, loader: Any, plugins: Any, *names: str, is_val
 def _load_filters_and_tests(patches: Patches) -> None:
     environment = jinja_environment()()
     environment.parse("")
-    _hold_ready(patches, test_loader, environment.tests, "changed", is_valid=lambda: True)
+    _hold_ready(patches, test_loader, environment.tests, "changed", "defined", is_valid=lambda: True)
     if filter_loader._cached_non_collection_wrappers:
         return
     before = set(sys.modules)
@@ -133,7 +133,7 @@ SPEEDUP = Speedup(
     {
         "ansible._internal._task": "UnifiedTaskResult.get_result_key_to_resolved_field_mapping",
         "ansible.plugins.loader": """Jinja2Loader._ensure_non_collection_wrappers PluginLoader._find_plugin_legacy
-            PluginLoader._get_paths_with_context""",
+            PluginLoader._get_paths_with_context PluginLoader._load_module_source""",
     },
     install,
     switch=None,

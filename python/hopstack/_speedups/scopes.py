@@ -58,7 +58,7 @@ def install(patches: Patches) -> None:
 SPEEDUP = Speedup(
     {
         "ansible._internal._templating._lazy_containers": """_LazyValue _AnsibleLazyTemplateDict._lazy_values
-            _AnsibleLazyTemplateDict.__init__"""
+            _AnsibleLazyTemplateDict.__init__ _AnsibleLazyTemplateMixin.__init__"""
     },
     install,
     since=(2, 19),
