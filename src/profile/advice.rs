@@ -19,6 +19,8 @@ const MOST_FORKS: usize = 50;
 const LEAST_GAIN: f64 = 0.25;
 /// The quickest call of fewer tasks says nothing of what a call costs by itself.
 const SAMPLE: usize = 3;
+/// About what a new interpreter takes to load a module. A call that takes longer may do so by its own work.
+const INTERPRETER_SECONDS: f64 = 0.25;
 /// Modules that take a list, and the names of the option that holds it.
 const LIST_ACTIONS: [&str; 9] = ["apk", "apt", "dnf", "dnf5", "package", "pacman", "pip", "yum", "zypper"];
 const LIST_OPTIONS: [&str; 3] = ["name", "package", "pkg"];
@@ -45,6 +47,11 @@ fn forks(accounts: &Accounts) -> Option<Advice> {
         // What a module costs the controller's own machine is not measured.
         let is_local = |entry: &Entry| entry.calls.iter().any(|call| !call.route.as_bytes().starts_with(b"ssh "));
         if stretch.iter().any(|entry| entry.task.is_throttled || entry.job.is_none() || is_local(entry)) {
+            continue;
+        }
+        // Nor is what a lookup's own processes cost it.
+        let away = |entry: &Entry| entry.own.total() - entry.own.work();
+        if stretch.iter().map(|entry| away(entry) - entry.own.work()).sum::<f64>() <= 0.0 {
             continue;
         }
         let mut idle: HashMap<&Text, f64> = HashMap::new();
@@ -108,7 +115,13 @@ fn loops(accounts: &Accounts) -> impl Iterator<Item = Advice> {
         let module = entry.task.action.as_bytes().rsplit(|byte| *byte == b'.').next().unwrap_or_default();
         let Some(option) = entry.task.looped_option.as_ref() else { continue };
         let items = Vec::from_iter(modules(entry).map(|call| call.seconds - call.connect_seconds));
-        if items.len() > 1 && is_among(module, &LIST_ACTIONS) && is_among(option.as_bytes(), &LIST_OPTIONS) {
+        // With `until`, some of the calls may be retries.
+        let has_retried = entry.job.is_none_or(|job| !job.waits.is_empty());
+        if items.len() > 1
+            && !has_retried
+            && is_among(module, &LIST_ACTIONS)
+            && is_among(option.as_bytes(), &LIST_OPTIONS)
+        {
             let quickest = items.iter().copied().fold(f64::INFINITY, f64::min);
             let (seconds, calls) = tasks.entry((&entry.task.name, option)).or_default();
             *seconds += quickest * (items.len() - 1) as f64 * weight(entry);
@@ -142,7 +155,7 @@ fn fallbacks(accounts: &Accounts) -> impl Iterator<Item = Advice> {
         let quickest = calls.iter().map(|(_, length)| *length).fold(f64::INFINITY, f64::min);
         let saved = |(entry, length): &(&Entry, f64)| match usual.get(&entry.span.task) {
             Some(usual) => (length - usual).max(0.0) * weight(entry),
-            None if is_sample => (quickest - quickest_fast).max(0.0) * weight(entry),
+            None if is_sample => (quickest - quickest_fast).clamp(0.0, INTERPRETER_SECONDS) * weight(entry),
             None => 0.0,
         };
         let cause = format!(" {} left the fast path: ", counted(calls.len(), "call"));

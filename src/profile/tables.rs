@@ -63,7 +63,7 @@ pub(super) fn details(accounts: &Accounts, limit: usize) -> Vec<Table> {
     tables.retain(|table| !table.rows.is_empty());
     let (fast, modules) = call_log::fast_modules(&run.calls);
     tables.push(match run.calls.is_empty() {
-        true => table("No task went through hopstack. `hopstack doctor` checks the settings.", []),
+        true => table("No call to a target went through hopstack. If one should have, run `hopstack doctor`.", []),
         false => table(format!("Fast path: {fast} of {modules} module calls."), []),
     });
     tables.extend(fallbacks(&run.calls));

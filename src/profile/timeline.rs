@@ -28,10 +28,10 @@ pub struct Task {
     pub action: Text,
     pub role: Option<Text>,
     pub play: Text,
-    /// The one option that depends on the item of its loop, if just one does.
+    /// The option that is the item of its loop, if nothing else that the module meets depends on that.
     pub looped_option: Option<Text>,
     pub is_throttled: bool,
-    /// Ansible added it, to gather a play's facts.
+    /// Ansible added it to gather a play's facts, as it does for every play.
     pub is_gathering: bool,
 }
 

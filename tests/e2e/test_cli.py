@@ -17,6 +17,8 @@ closed ansible_host=10.213.0.11 ansible_port=9
 behind-closed ansible_host=10.213.0.12 mitogen_via=closed
 gone ansible_host=10.214.1.99 container_name=gone physical_host=infra1
 userless container_name=infra1-svc1 physical_host=infra1 container_user=ghost
+misspelt ansible_connection=shh
+methodless ansible_host=10.213.0.11 ansible_become=true ansible_become_method=nosuch
 disabled ansible_host=10.213.0.11 hopstack_enabled=false
 snakeless ansible_host=10.213.0.11 ansible_python_interpreter=/no/python
 passwordless ansible_host=10.213.0.11 ansible_user=ops ansible_become=true
@@ -99,6 +101,8 @@ def test_doctor_gives_each_problem_its_fix(programs):
         "behind-closed": ("unreachable", "that closed is up"),
         "gone": ("unreachable", "container_name of gone"),
         "userless": ("unreachable", "container_user of userless"),
+        "misspelt": ("unreachable", "ansible_connection"),
+        "methodless": ("unreachable", "ansible_become_method"),
         "disabled": ("slow", "hopstack_enabled"),
         "snakeless": ("failed", "ansible_python_interpreter"),
         "passwordless": ("failed", "-K"),
@@ -188,6 +192,18 @@ def test_doctor_tries_the_ansible_playbook_on_the_path(programs, tmp_path, core,
     env = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
     text = programs.output(venv(core) / "bin/hopstack", "doctor", "localhost", env=env, expect=int(not has_hopstack))
     assert (f"error: {tmp_path}/bin/ansible-playbook cannot load hopstack" in text) != has_hopstack
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [("ANSIBLE_COLLECTIONS_SCAN_SYS_PATH=false {}", 1, "cannot load hopstack"), ("{} -e @lost.yml", 0, "not be tried")],
+)
+def test_doctor_tries_a_wrapper_around_its_own_ansible_playbook(programs, tmp_path, words, status, message):
+    command = words.format(venv("2.19") / "bin/ansible-playbook")
+    wrapper = f'#!/bin/sh\n[ "$1" = --version ] || exec env {command} "$@"\n'
+    programs.write("bin/ansible-playbook", wrapper).chmod(0o755)
+    env = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+    assert message in programs.output(venv("2.19") / "bin/hopstack", "doctor", "localhost", env=env, expect=status)
 
 
 @pytest.mark.parametrize(

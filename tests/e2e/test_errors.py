@@ -77,10 +77,14 @@ def test_a_container_that_cannot_be_entered_fails_the_task_and_is_named(lab, sta
     assert len(re.findall(r"^(infra2|infra1-svc1) +: ok=2", result.output, re.MULTILINE)) == 2
 
 
-def test_a_refused_become_keeps_its_result_and_names_the_variable_beside_it(lab, start, mode):
+def test_a_refused_become_or_a_missing_python_keeps_its_result_and_names_the_variable_beside_it(lab, start, mode):
     rows = f"asked ansible_host={ONE} ansible_user=ops\nnobodys ansible_host={ONE} ansible_become_user=ghost"
+    rows += f"\nsnakeless ansible_host={ONE} ansible_python_interpreter=/no/python"
     playbook = tasks("cases:infra2", "- {ping: , become: true}")
-    output = despite(start(playbook, mode=mode, inventory=cases(lab, rows)), ["asked", "nobodys"], 2).output
+    result = start(playbook, mode=mode, inventory=cases(lab, rows)).finish(120)
+    output = result.output
+    assert result.rc == 2, output
     assert re.search(r'^fatal: \[asked\].*Missing sudo password"', output, re.MULTILINE), output
     assert re.search(r"^hopstack: asked: .* ansible_become_password", output, re.MULTILINE), output
     assert re.search(r"^hopstack: nobodys: .* ansible_become_user", output, re.MULTILINE), output
+    assert re.search(r"^hopstack: snakeless: .* ansible_python_interpreter", output, re.MULTILINE), output

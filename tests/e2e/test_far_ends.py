@@ -145,3 +145,14 @@ def test_a_host_whose_shell_is_not_bin_sh(lab, play, mode):
         play(tasks("infra2", text), "-e", "ansible_shell_executable=/bin/bash", mode=mode, fallbacks=NO_SHELL)
     finally:
         subprocess.run(lab.argv("on", "infra2", "mv", "/usr/bin/hidden-sh", "/usr/bin/sh"), check=True)
+
+
+def test_a_shell_executable_that_is_more_than_a_shell_runs_each_module(play, mode):
+    text = """
+        - {command: printenv WRAPPED, register: seen, vars: {ansible_shell_executable: env WRAPPED=yes /bin/sh}}
+        - block: [{ping: , register: lost, ignore_errors: true, ignore_unreachable: true}]
+          vars: {ansible_shell_executable: /no/sh}
+        - assert: {that: [seen.stdout == 'yes', lost.ping is undefined]}
+        """
+    for engine in ("stock", mode):
+        play(tasks("infra1", text), mode=engine, fallbacks=["not plain sh or bash"])

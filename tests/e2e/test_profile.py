@@ -128,15 +128,17 @@ raise SystemExit
         - hosts: infra1
           tasks:
             - {name: Install, apt: {name: "{{ item }}"}, loop: [a, b, c]}
-            - block: [command: sleep 0.3, command: sleep 0.3, command: sleep 0.3]
+            - {name: Others, apt: {name: "{{ item }}"}, loop: [a, b, c], environment: {OWN: "{{ item }}"}}
+            - block: [command: sleep 0.5, command: sleep 0.5, command: sleep 0.5]
               vars: {hopstack_enabled: false}
             - {ping: , loop: [1, 2]}
         """
     output = programs.output("ansible-playbook", programs.write("play.yml", playbook), env=PROFILE)
     advice = output.partition("with the time at stake:")[2]
     assert "Set gathering = smart" in advice and "gathered again 2 times" in advice, output
-    assert "Remove hopstack_enabled: false" in advice and "3 calls left the fast path" in advice, output
-    assert 'whole list to `name` in the task "Install"' in advice, output
+    stake = re.search(r"([\d.]+) s .* Remove hopstack_enabled: false.* 3 calls left the fast path", advice)
+    assert stake and float(stake[1]) <= 0.75, output
+    assert 'whole list to `name` in the task "Install"' in advice and "Others" not in advice, output
 
 
 def test_own_call_log_unwritable_trace_and_verbose_route(play, tmp_path):

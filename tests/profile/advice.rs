@@ -37,7 +37,8 @@ fn more_forks_help_only_where_they_were_the_limit() {
         Timeline { forks: 2, ..played(&["nap"], &steps) }
     };
     gives(&waves(), &[(2.0, "Set forks = 4,")]);
-    let changes: [fn(&mut Timeline); 5] = [
+    let changes: [fn(&mut Timeline); 6] = [
+        |run| run.calls.clear(),
         |run| run.forks = 3,
         |run| run.tasks[0].is_throttled = true,
         |run| run.jobs.iter_mut().for_each(|job| job.spent.cpu = 1.9),
@@ -62,6 +63,8 @@ fn a_loop_over_packages_could_be_one_call() {
         let mut run = played(&["Install"], &[(0, "a", 0.0, &[0.5, 3.0, 0.5]), (0, "b", 0.0, &[0.5, 3.0, 0.5])]);
         (run.tasks[0].action, run.tasks[0].looped_option) = (action.into(), Some(option.into()));
         gives(&run, expected);
+        run.jobs.iter_mut().for_each(|job| job.waits = vec![(0.5, 0.5)]);
+        gives(&run, &[]);
     }
 }
 
@@ -85,7 +88,7 @@ fn a_fallback_needs_a_remedy_and_something_to_be_held_against() {
         run
     };
     let three = [(0, "slow", 0.0, &[0.5][..]), (1, "slow", 1.0, &[0.5]), (2, "slow", 2.0, &[5.0])];
-    gives(&slow(&three, Some("Turn it on.")), &[(1.5, "Turn it on. 3 calls left the fast path: it is off.")]);
+    gives(&slow(&three, Some("Turn it on.")), &[(0.75, "Turn it on. 3 calls left the fast path: it is off.")]);
     gives(&slow(&three, None), &[]);
     gives(&slow(&three[2..], Some("Turn it on.")), &[]);
     gives(&slow(&[three[2], (2, "fast", 7.0, &[1.0])], Some("Turn it on.")), &[(4.0, "1 call left")]);

@@ -90,7 +90,7 @@ proptest! {
                 prop_assert!(named[..named.len() - 1].contains(named.last().unwrap()));
             }
             Err(error) => {
-                prop_assert!(error.to_string().ends_with(&format!("the limit is 16: {}", path.join(" -> "))), "{}", error);
+                prop_assert!(error.to_string().contains(&format!("the limit is 16: {}; change", path.join(" -> "))), "{}", error);
                 // Each host adds its own hop, and at most one become.
                 prop_assert!(hosts.len() * 2 > MAX_HOPS);
             }

@@ -27,6 +27,8 @@ def problem(host: Host, reason: str, target: Target | None, printed: str) -> Pro
 
 
 def _fix(host: Host, target: Target | None, printed: str) -> str:
+    if not target and "become" in str(host.reason):
+        return reasons.CHECK_BECOME
     if not target or (not host.hops and host.status == "unreachable"):
         return "Correct the variable that the message names."
     if known := FIXES.get(type(target.fault)):

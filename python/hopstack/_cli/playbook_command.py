@@ -13,8 +13,8 @@ from .findings import Problem
 
 TIME_LIMIT = 120
 # Listing a play's hosts renders them, which here loads our connection. It runs no task and no callback.
-LOADING = "lookup('ansible.builtin.config', 'enabled', plugin_type='connection', plugin_name='hopstack.core.ssh')"
-PLAYBOOK = [{"hosts": "{{ " + LOADING + " | ternary('localhost', 'localhost') }}"}]
+SETTING = "lookup('ansible.builtin.config', 'enabled', plugin_type='connection', plugin_name='hopstack.core.ssh')"
+LOADING = "{{ " + SETTING + " | ternary('localhost', 'localhost') }}"
 
 
 def _run(*argv: str) -> subprocess.CompletedProcess[str]:
@@ -31,12 +31,9 @@ def _run(*argv: str) -> subprocess.CompletedProcess[str]:
     )
 
 
-def _complaint(command: str) -> str | None:
-    # It names its Python. With ours, the other checks speak for it.
-    if f"({sys.executable})" in _run(command, "--version").stdout:
-        return None
+def _complaint(command: str, hosts: str) -> str | None:
     with tempfile.NamedTemporaryFile("w", suffix=".yml") as playbook:
-        print(json.dumps(PLAYBOOK), file=playbook, flush=True)
+        print(json.dumps([{"hosts": hosts}]), file=playbook, flush=True)
         done = _run(command, "--inventory=localhost,", "--list-hosts", playbook.name)
     lines = done.stderr.strip().splitlines() or [f"it exits with {done.returncode}"]
     return next((line for line in lines if "ERROR" in line), lines[-1]) if done.returncode else None
@@ -47,7 +44,11 @@ def check() -> Problem | None:
     if not (command := shutil.which("ansible-playbook")):
         return Problem("warning", "there is no ansible-playbook on PATH", f"Use its whole path, or {reorder}")
     try:
-        complaint = _complaint(command)
+        complaint = _complaint(command, LOADING)
+        # Such as a wrapper that adds a vaulted file.
+        if complaint and _complaint(command, "localhost") and not _run(command, "--version").returncode:
+            fix = "Run a playbook with it to see that it loads hopstack."
+            return Problem("warning", f"{command} could not be tried: {complaint}", fix)
     except (OSError, subprocess.TimeoutExpired) as error:
         complaint = str(error)
     fix = f"Install hopstack with the Python that `ansible-playbook --version` names, or {reorder}"

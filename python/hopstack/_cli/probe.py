@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.plugins.loader import connection_loader
 
+from hopstack import _core
 from hopstack._connection.target import NoShell, Target
 
 from . import advice, installation
@@ -32,14 +34,18 @@ def examine(site: Site, name: str) -> Finding:
         result = ping.run()
         if result.get("ping") != "pong":
             printed = str(result.get("module_stderr") or result.get("module_stdout") or result.get("msg")).strip()
-            printed = printed.rpartition("\n")[2]
+            printed = printed.rpartition("\n")[2] if "Traceback" in printed else " ".join(printed.split())
             host.status, host.reason = "failed", f"ping failed: {printed}"
         elif reason := ping.connection.why_not_fast() or target.reason:
             host.status, host.reason, target.reason = "slow", reason.text, reason
         else:
             host.status = "fast"
     except LeftAlone as other:
-        return Finding(Host(name, "left alone", str(other)), problems)
+        if _exists(other.connection):
+            return Finding(Host(name, "left alone", str(other)), problems)
+        host.reason = f"Ansible finds no connection {other.connection}"
+        fix = "Correct ansible_connection or the transport, or install the collection that has it."
+        return Finding(host, [Problem("error", host.reason, fix)])
     except AnsibleError as error:
         is_reached = bool(host.hops and host.hops[-1].reached) and not isinstance(error, AnsibleConnectionFailure)
         host.status, host.reason = "failed" if is_reached else "unreachable", str(error)
@@ -48,6 +54,13 @@ def examine(site: Site, name: str) -> Finding:
     for hop, step in zip(host.hops, target.route.hops() if target and host.hops else (), strict=True):
         finding.address = step["address"] if hop.reached is False else finding.address
     return finding
+
+
+def _exists(connection: str) -> bool:
+    try:
+        return bool(_core.plugin_for(connection) or connection_loader.has_plugin(connection))
+    except AnsibleError:
+        return False
 
 
 def _dial(target: Target, host: Host) -> None:

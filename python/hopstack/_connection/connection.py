@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 display = Display()
 T = TypeVar("T")
+# With `-c`, these read no file and give a module what they were given. Another may be a wrapper, or have options.
+PLAIN_SHELLS = (None, "", "/bin/sh", "/usr/bin/sh", "/bin/bash", "/usr/bin/bash")
 SSH_FAILED = 255
 # The routes that this process has seen to end in a shell.
 _with_shell: set[str] = set()
@@ -188,6 +190,8 @@ class Connection(compat.Base):
             return self.target.reason
         if not super().get_option("enabled"):
             return reasons.DISABLED
+        if self.shell.executable not in PLAIN_SHELLS:
+            return reasons.OTHER_SHELL
         return reasons.KEEPS_FILES if C.DEFAULT_KEEP_REMOTE_FILES else None
 
     def exec_command(self, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> Result:

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 display = Display()
 Result = tuple[int, bytes, bytes]
+# A shell's status for a command that it lacks.
+NOT_FOUND = 127
 
 
 class Refusal(AnsibleError):
@@ -119,6 +121,8 @@ class Target:
             self.log(kind, start, measures)
         if outcome["refusal"]:
             self.tell(outcome["refusal"])
+        elif outcome["fix"] and outcome["code"] == NOT_FOUND:
+            self.tell(f"{self.name}: {outcome['reason']}. {outcome['fix']}")
         return outcome["code"], stdout, stderr
 
     def tell(self, text: str) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -17,7 +16,6 @@ from ansible.utils.display import Display
 
 from hopstack import _core, _speedups
 from hopstack._compat import secrets
-from hopstack._compat.commands import role_name
 from hopstack._compat.plugins import load_name
 from hopstack._compat.workers import host_and_task, task_id
 from hopstack._connection import call_log, settings
@@ -25,6 +23,7 @@ from hopstack._pool import throwaways
 
 from .meter import Meter
 from .records import Ledger, Span, Task, Throwaway, Timeline
+from .tasks import describe
 
 display = Display()
 
@@ -40,27 +39,6 @@ def _age() -> float:
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _looped_option(task: Any) -> str | None:
-    if task.loop is None:
-        return None
-    item = re.compile(rf"\b{re.escape(str(task.loop_control.loop_var if task.loop_control else 'item'))}\b")
-    options = [str(name) for name, value in task.args.items() if item.search(str(value))]
-    return options[0] if len(options) == 1 else None
-
-
-def _describe(task: Any, name: str, play: str) -> Task:
-    action = re.sub(r"^ansible\.(builtin|legacy)\.", "", str(task.action))
-    return Task(
-        name=name,
-        action=action,
-        role=role_name(task),
-        play=play,
-        looped_option=_looped_option(task),
-        is_throttled=bool(task.throttle),
-        is_gathering=action == "gather_facts" and name == "Gathering Facts",
-    )
 
 
 def _masked(records: list[Any], *fields: str) -> list[Any]:
@@ -98,7 +76,7 @@ class Profile(CallbackBase):
     def v2_runner_on_start(self, host: Any, task: Any) -> None:
         self._meter.cover()
         if (key := (task_id(task), str(task.get_name()))) not in self._numbers:
-            self._tasks.append(_describe(task, key[1], self._play))
+            self._tasks.append(describe(task, key[1], self._play))
             self._numbers[key] = len(self._numbers)
         now, meter, is_first = time.time(), self._meter.stopwatch.read(), not self._has_play_begun
         self._running[host.name] = Span(
