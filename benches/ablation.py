@@ -23,6 +23,8 @@ from .stage import Stage, staged
 from .usage import cpu_seconds
 
 REAL = ("cloud", "kolla", "debops", "hostvars")
+# No speed-up, but measured as one: its row gives what a run saves by going without the profile callback.
+NO_PROFILE = "no_profile"
 
 
 class Cost(NamedTuple):
@@ -34,7 +36,8 @@ class Cost(NamedTuple):
 
 def run(stage: Stage, off: str) -> Cost:
     job, before = stage.job("hopstack"), cpu_seconds(stage.lab.cgroup)
-    sample = stage.measure(replace(job, env={**job.env, "HOPSTACK_DISABLE": off}))
+    env = {"ANSIBLE_CALLBACKS_ENABLED": "hopstack.core.profile"} if off == NO_PROFILE else {"HOPSTACK_DISABLE": off}
+    sample = stage.measure(replace(job, env={**job.env, **env}))
     return Cost(sample.cpu, cpu_seconds(stage.lab.cgroup) - before, sample.round_trips)
 
 
@@ -73,7 +76,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--labs", type=int, default=3, help="runs at a time (3)")
     args = parser.parse_args()
-    if unknown := set(",".join(args.names).split(",")) - {"", *_speedups.names()}:
+    if unknown := set(",".join(args.names).split(",")) - {"", NO_PROFILE, *_speedups.names()}:
         parser.error(f"unknown speed-up: {', '.join(sorted(unknown))}")
     if args.rounds < 1 or args.labs < 2:
         parser.error("there must be at least 1 round and 2 labs")

@@ -10,7 +10,7 @@ from .installed import installed, pinned
 OSA = os.environ.get("OSA")
 # The last release goes by its commit.
 RELEASE = pinned("release")
-CURRENT = ("hopstack", "transport", "system", "profiled")
+CURRENT = ("hopstack", "transport", "system")
 # Mitogen has an inventory of its own. At one end of the order, it costs the fewest converging runs.
 ENGINES = (*CURRENT, RELEASE, "stock", "osa", "mitogen")
 USUAL = ("hopstack", "transport", RELEASE, "mitogen")
@@ -26,8 +26,6 @@ def launch(lab: Lab, engine: str) -> tuple[str, dict[str, str]]:
     """The engine's name for tests/lab/play, and the environment that it needs."""
     if engine == RELEASE:
         return "hopstack", {"PYTHONPATH": str(installed("release"))}
-    if engine == "profiled":
-        return "hopstack", {"ANSIBLE_CALLBACKS_ENABLED": "hopstack.core.profile"}
     if engine == "stock" and lab.has_containers():
         return "attach", {}
     if engine == "osa" and OSA:

@@ -167,7 +167,8 @@ def test_only_ctrl_c_ends_a_local_task_and_hangs_up_on_raw(lab, start, number, s
     """
     run = start(playbook)
     during(run, lambda: len(sleepers(lab, 6001)) == 3)
-    os.killpg(run.pid, number)
+    # Up to 2.18, stock Ansible's `ssh` and local tasks are in the group, and would not survive a SIGKILL to it.
+    (os.kill if survives else os.killpg)(run.pid, number)
     wait_for(lambda: not lab.processes(f"{run.dir}/playbook.yml"), 30)
     if survives:
         # Another run has come and gone, so the broker has long known.
