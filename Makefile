@@ -34,7 +34,9 @@ APT := build-essential debootstrap iproute2 lxc nftables openssh-client openssh-
 
 # Mitogen is for the benchmark. ansible-core's integration tests want passlib, and that very pexpect.
 PIP := mitogen passlib pexpect==4.8.0 python-memcached redis
-PIP_2.19 := 'maturin>=1.9.4,<2' argcomplete import-linter mypy pytest pytest-xdist ruff types-PyYAML ansible-runner 'ara[server]'
+PIP_2.19 := 'maturin>=1.9.4,<2' import-linter mypy pytest pytest-xdist ruff types-PyYAML
+# The tests run these beside any release of 2.19.
+PIP_BESIDE := ansible-runner 'ara[server]' argcomplete
 
 # The benchmark installs these when it first needs them. RELEASE is the commit of hopstack's last release.
 RELEASE := 689a081
@@ -133,7 +135,7 @@ system:
 
 $(WORK)/venv-%/.ready: Makefile | system
 	test -x $(@D)/bin/pip || $(call python,$*) -m venv $(@D)
-	$(@D)/bin/pip install -q $(call requirement,$*) $(PIP) $(PIP_$*)
+	$(@D)/bin/pip install -q $(call requirement,$*) $(PIP) $(PIP_$*) $(if $(filter 2.19%,$*),$(PIP_BESIDE))
 	touch $@
 
 # Unpacking the few that are needed takes seconds; installing the whole package takes a minute.
