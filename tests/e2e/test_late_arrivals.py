@@ -183,9 +183,13 @@ def test_a_task_can_add_a_become_plugin_and_replace_an_unused_action(play, tmp_p
             """,
         "late.yml": "[assert: {that: true}, {ping: , become: true, become_method: late, ignore_errors: true}]",
     }
+    is_replaced = {}
     for mode in ("stock", "transport", "hopstack"):
         result = play(write(tmp_path / mode, files), "-v", inventory=local(mode), mode=mode, core=core)
-        assert '"late action"' in result.output and "late become" in result.output
+        assert "late become" in result.output
+        is_replaced[mode] = '"late action"' in result.output
+    # In some early releases, Ansible has settled the action's name by then.
+    assert len(set(is_replaced.values())) == 1 and (is_replaced["stock"] or core < "2.19"), is_replaced
 
 
 def collection(place, name, version):

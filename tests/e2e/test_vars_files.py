@@ -78,7 +78,9 @@ def test_a_file_is_parsed_once_for_each_content_and_no_task_marks_it(play, tmp_p
         result = play(write(tmp_path / mode, files), inventory=LOCAL, mode=mode, env=env, core=core)
         parses[mode] = len(re.findall(r"Loading data from \S*words.yml", result.output))
     # Three come before the play. Then there is one for each content.
-    assert parses == {"stock": 3 + 5, "hopstack": 3 + 2}
+    assert parses["hopstack"] == 3 + 2
+    # Early releases of 2.17 parse it still more often.
+    assert parses["stock"] >= 3 + 5
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)
