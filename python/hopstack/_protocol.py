@@ -34,6 +34,7 @@ class Run(TypedDict):
 
 class Module(TypedDict):
     command: Command
+    shell: bytes | None
     interpreter: bytes
     assignments: bytes
     speedups: Speedups

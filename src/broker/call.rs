@@ -174,9 +174,9 @@ impl Attempt<'_> {
                 let place = self.arrive(scratch, *once).await?;
                 self.command(&place.node, command, *stream).await?;
             }
-            Action::Module { command, interpreter, assignments, speedups } => {
+            Action::Module { command, shell, interpreter, assignments, speedups } => {
                 let place = self.arrive(scratch, false).await?;
-                self.module(&place, command, interpreter, assignments, *speedups).await?;
+                self.module(&place, command, shell.as_deref(), interpreter, assignments, *speedups).await?;
             }
             Action::Put { local, remote } => {
                 let place = self.arrive(scratch, false).await?;

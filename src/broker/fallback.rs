@@ -13,6 +13,8 @@ pub enum Fallback {
     NoPython { interpreter: String },
     #[error("{}", self.summary())]
     TimeLimit,
+    #[error("{}", self.summary())]
+    Shell,
     /// In the agent's words.
     #[error("{0}")]
     Declined(String),
@@ -27,6 +29,7 @@ impl Fallback {
             Self::Wrapper { .. } => "the interpreter is a wrapper",
             Self::NoPython { .. } => "the interpreter did not start as Python 3.8 or later",
             Self::TimeLimit => "sudo limits the time of each command, so no agent can stay under it",
+            Self::Shell => "the shell that runs each module is missing there, or sets up what /bin/sh does not",
             Self::Declined(_) => "the agent declined the module",
         }
     }
@@ -38,6 +41,7 @@ impl Fallback {
                 Some("Install Python 3.8 or later there, or point ansible_python_interpreter at one.")
             }
             Self::TimeLimit => Some("Take the time limit out of sudoers or ansible_become_flags."),
+            Self::Shell => Some("Remove ansible_shell_executable, or set it to /bin/sh."),
             Self::Form(_) | Self::Archive(_) | Self::Declined(_) => None,
         }
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Instant;
 
 use tracing::info;
 
@@ -10,7 +11,7 @@ use super::effects::{self, Changes};
 use super::fallback::Fallback;
 use super::protocol::Speedups;
 use super::tree::Place;
-use crate::hop::{Failure, Interpreter, Way};
+use crate::hop::{Failure, Interpreter, Way, is_like_sh};
 use crate::lock;
 use crate::payload::{self, Wrapper};
 use crate::wire::frame;
@@ -46,17 +47,36 @@ impl Attempt<'_> {
         &mut self,
         relay: &Arc<Place>,
         command: &Command,
+        shell: Option<&[u8]>,
         interpreter: &[u8],
         assignments: &[u8],
         speedups: Speedups,
     ) -> Result<(), Failure> {
-        if let Some(reason) = self.fork(relay, command, interpreter, assignments, speedups).await? {
+        let reason = match shell {
+            _ if relay.node.is_timed() => Some(Fallback::TimeLimit),
+            Some(shell) if !self.can_skip(relay, shell).await? => Some(Fallback::Shell),
+            _ => self.fork(relay, command, interpreter, assignments, speedups).await?,
+        };
+        if let Some(reason) = reason {
             info!(hop = relay.node.label, reason = reason.summary(), "falling back to a command");
             self.outcome.reason = Some(reason.to_string());
             self.outcome.fix = reason.fix().map(Into::into);
             self.command(&relay.node, command, false).await?;
         }
         Ok(())
+    }
+
+    /// A fork passes through no shell. The answer holds until a task may have changed the machine.
+    async fn can_skip(&self, relay: &Place, shell: &[u8]) -> Result<bool, Failure> {
+        let known = lock(&relay.notes).shells.get(shell).copied();
+        if let Some((answer, _)) = known.filter(|(_, when)| !self.walk.broker.machines.has_changed(&relay.node, *when))
+        {
+            return Ok(answer);
+        }
+        let began = Instant::now();
+        let answer = is_like_sh(&relay.node, shell, self.walk.caller).await?;
+        lock(&relay.notes).shells.insert(shell.into(), (answer, began));
+        Ok(answer)
     }
 
     /// Runs the module on the fast path, or returns the reason why nothing ran.
@@ -68,9 +88,6 @@ impl Attempt<'_> {
         assignments: &[u8],
         speedups: Speedups,
     ) -> Result<Option<Fallback>, Failure> {
-        if relay.node.is_timed() {
-            return Ok(Some(Fallback::TimeLimit));
-        }
         let script = self.input.clone();
         let archives = &self.walk.broker.archives;
         let parsed = Wrapper::parse(&script).map_err(Fallback::Form).and_then(|wrapper| {

@@ -52,6 +52,8 @@ pub enum Action {
     /// The input is ansible-core's script. `command` would run it the slow way; its parts are shell text.
     Module {
         command: Command,
+        /// The one that `command` names, unless that is `/bin/sh`.
+        shell: Option<Vec<u8>>,
         interpreter: Vec<u8>,
         assignments: Vec<u8>,
         speedups: Speedups,

@@ -57,6 +57,8 @@ pub struct Notes {
     pub writable: HashSet<String>,
     /// The interpreters that are wrappers, and so have to run for each task.
     pub wrappers: HashSet<Vec<u8>>,
+    /// Whether each shell was like `/bin/sh`, and when.
+    pub shells: HashMap<Vec<u8>, (bool, Instant)>,
     /// The third-party modules that each payload imported.
     pub libraries: HashMap<Arc<str>, Arc<[String]>>,
 }

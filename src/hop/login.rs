@@ -5,6 +5,7 @@
 use memchr::memmem;
 
 use super::launch::{silent, start};
+use super::shell::{from_login, join};
 use super::{Caller, Failure, Node};
 use crate::error::Error;
 use crate::process::{Input, Output};
@@ -27,7 +28,19 @@ pub(super) fn description(output: &[u8]) -> Description {
 
 /// Runs the hop's own command again.
 pub async fn describe_anew(hop: &Node, caller: &Caller<'_>) -> Result<Description, Failure> {
-    let command = Command { command: DESCRIBE.into(), relay: true, ..Command::default() };
+    describe(hop, DESCRIBE.into(), caller).await
+}
+
+/// Whether `shell` runs there, and gives a command what `/bin/sh` gives it. bash may read `~/.bashrc` or `BASH_ENV`.
+pub async fn is_like_sh(node: &Node, shell: &[u8], caller: &Caller<'_>) -> Result<bool, Failure> {
+    let script = [&from_login(DESCRIBE.as_bytes())[..], b"; exit"].concat();
+    let under = |shell: &[u8]| describe(node, join([shell, b"-c", &script]), caller);
+    let (own, usual) = tokio::try_join!(under(shell), under(b"/bin/sh"))?;
+    Ok(own.is_some() && own == usual)
+}
+
+async fn describe(hop: &Node, command: Vec<u8>, caller: &Caller<'_>) -> Result<Description, Failure> {
+    let command = Command { command, relay: true, ..Command::default() };
     let mut greeting = start(hop, &command, None, caller).await?.greeting;
     greeting.process.send(Input::Eof).await;
     let ending = async {

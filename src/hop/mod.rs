@@ -14,7 +14,7 @@ mod tunnel;
 pub use attach::enter;
 pub use bootstrap::{Interpreter, start_interpreter, start_relay};
 pub use launch::{Caller, Failure, Question, Reply, Worker, launch};
-pub use login::describe_anew;
+pub use login::{describe_anew, is_like_sh};
 pub use node::{Lack, Node, Origin, Way};
 pub use time_limit::has_time_limit;
 pub use tunnel::NodeTunnel;

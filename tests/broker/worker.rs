@@ -43,7 +43,13 @@ pub fn command(text: &str) -> Action {
 pub fn module(interpreter: &str, assignments: &str) -> Action {
     let command = Command { command: format!("{assignments} {interpreter}").into(), ..Command::default() };
     let (interpreter, assignments) = (interpreter.into(), assignments.into());
-    Action::Module { command, interpreter, assignments, speedups: Speedups { no_wrapper: true, ..Speedups::default() } }
+    Action::Module {
+        command,
+        shell: None,
+        interpreter,
+        assignments,
+        speedups: Speedups { no_wrapper: true, ..Speedups::default() },
+    }
 }
 
 /// A module's script as ansible-core 2.18 lays it out, with an empty zip file.

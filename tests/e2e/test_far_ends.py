@@ -156,3 +156,30 @@ def test_a_shell_executable_that_is_more_than_a_shell_runs_each_module(play, mod
         """
     for engine in ("stock", mode):
         play(tasks("infra1", text), mode=engine, fallbacks=["not plain sh or bash"])
+
+
+@pytest.mark.needs_bash
+def test_bash_as_the_shell_executable_keeps_the_fast_path(play, mode):
+    playbook = tasks("infra1", WORK) + tasks("infra1-svc1", "- ping:")
+    play(playbook, "-e", "ansible_user=deploy ansible_shell_executable=/bin/bash", mode=mode)
+
+
+@pytest.mark.needs_bash
+def test_a_module_sees_what_a_task_did_to_bash(lab, play, mode):
+    text = """
+        - {command: printenv FROM_BASH, register: before, failed_when: before.rc != 1}
+        - copy: {content: export FROM_BASH=yes, dest: /etc/for-bash}
+        - {command: printenv FROM_BASH, register: after, failed_when: after.stdout != 'yes'}
+        - command: rm /etc/for-bash
+        - command: mv /usr/bin/bash /usr/bin/hidden-bash
+        - {ping: , register: lost, ignore_errors: true}
+        - {command: mv /usr/bin/hidden-bash /usr/bin/bash, vars: {ansible_shell_executable: /bin/sh}}
+        - assert: {that: lost.rc == 127}
+        - ping:
+    """
+    playbook = tasks("infra1", text, vars={"ansible_shell_executable": "/bin/bash"})
+    profile = "mv /root/.bashrc /root/usual; echo '[ ! -e /etc/for-bash ] || . /etc/for-bash' >/root/.bashrc"
+    restore = "mv /root/usual /root/.bashrc; rm -f /etc/for-bash; cd /usr/bin; [ -e bash ] || mv hidden-bash bash"
+    with login_shell(lab, "root", "/bin/sh"), changed(lab, "infra1", profile, restore):
+        for engine in ("stock", mode):
+            play(playbook, mode=engine, fallbacks=["sets up what /bin/sh does not"])

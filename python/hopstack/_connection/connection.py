@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 display = Display()
 T = TypeVar("T")
-# With `-c`, these read no file and give a module what they were given. Another may be a wrapper, or have options.
+# The broker can tell whether these change what a module is given. Another may be a wrapper, or have options.
 PLAIN_SHELLS = (None, "", "/bin/sh", "/usr/bin/sh", "/bin/bash", "/usr/bin/bash")
 SSH_FAILED = 255
 # The routes that this process has seen to end in a shell.

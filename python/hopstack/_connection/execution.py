@@ -123,8 +123,10 @@ class Execution:
         assignments, why_off = module.arguments[0].strip(), self._connection.why_off
         interpreter = module.command.strip().removeprefix(assignments).strip()
         display.vvv(f"hopstack asks for a fork of {interpreter}", host=self._target.name)
+        shell = self._connection.shell.executable
         return {
             "command": command,
+            "shell": os.fsencode(shell) if shell and shell != "/bin/sh" else None,
             "interpreter": os.fsencode(interpreter),
             "assignments": os.fsencode(assignments),
             "speedups": {
