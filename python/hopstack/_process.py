@@ -1,8 +1,8 @@
 """The entry point of hopstack's own processes on the controller. It runs as a script, without site-packages.
 
-hopstack-broker DIRECTORY PID HELPER PACKAGES ROOT LOG        serve until that process ends
-hopstack-helper DIRECTORY connect NODE HOST PORT              a ProxyCommand
-hopstack-helper DIRECTORY rsh NODE [-l USER] HOST WORDS...    rsync's remote shell
+hopstack-broker DIRECTORY PID HELPER PACKAGES ROOT LOG               serve until that process ends
+hopstack-helper DIRECTORY connect NODE HOST PORT                     a ProxyCommand
+hopstack-helper DIRECTORY rsh NODE WORKER [-l USER] HOST WORDS...    rsync's remote shell
 """
 
 import os
@@ -37,6 +37,7 @@ def main(role: str, directory: str, *arguments: str) -> int:
 
     verb, node, *words = arguments
     action: Action
+    worker = words.pop(0) if verb == "rsh" else ""
     if verb == "connect":
         action = {"connect_from": {"node": int(node), "host": words[0], "port": int(words[1])}}
     else:
@@ -44,17 +45,38 @@ def main(role: str, directory: str, *arguments: str) -> int:
         remote = " ".join(words[3 if words[0] == "-l" else 1 :])
         action = {"command_at": {"node": int(node), "command": os.fsencode(remote)}}
     try:
-        return _core.Client(directory, []).stream(None, {"action": action, "limits": LIMITS}, _NoBecome())
+        return _core.Client(directory, []).stream(None, {"action": action, "limits": LIMITS}, _Escalations(worker))
     except (_core.Unreachable, _core.Failed) as error:
         print(f"hopstack: {error}", file=sys.stderr)
         return 255
 
 
-class _NoBecome:
-    def command(self, *_: object) -> None:
+class _Escalations:
+    """Passes the broker's questions on to the worker at this address (`_connection/answers.py`)."""
+
+    def __init__(self, worker: str) -> None:
+        self._worker = worker
+
+    def command(self, *arguments: object) -> object:
+        return self._ask("command", arguments)
+
+    def prompt(self, *arguments: object) -> object:
+        return self._ask("prompt", arguments)
+
+    def _ask(self, *question: object) -> object:
+        from multiprocessing.connection import Client
+
         from hopstack import _core
 
-        raise _core.Failed("rsync behind a become hop needs Python 3.8 or later on the target")
+        try:
+            with Client(self._worker, "AF_UNIX") as worker:
+                worker.send(question)
+                answer, error = worker.recv()
+        except (OSError, EOFError):
+            error = "with no agent behind a become hop, only a task that is waited for can pass it"
+        if error:
+            raise _core.Failed(error)
+        return answer
 
     def notice(self, text: str) -> None:
         print(f"hopstack: {text}", file=sys.stderr)

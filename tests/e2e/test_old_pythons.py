@@ -88,13 +88,24 @@ def test_hosts_give_stocks_results(old, core, mode):
 @pytest.mark.parametrize("login", ["root", "deploy"])
 def test_containers_behind_such_hosts(old, core, mode, login):
     player, *args = old
-    # rsync's helper cannot pass the host's sudo where there is no agent on either side of it.
-    text = TASKS.replace(
-        "- name: Pushed", "- name: Pushed\n      when: ansible_user == 'root' or 'svc1' in container_name"
-    )
     args += ["-e", f"ansible_user={login} ansible_async_dir=/var/tmp/jobs"]
-    ours = record(player, tasks("all_containers", text), *args, core=core, mode=mode, fallbacks=NO_AGENT)
+    ours = record(player, tasks("all_containers", TASKS), *args, core=core, mode=mode, fallbacks=NO_AGENT)
     assert versions(ours) == {"infra1-svc1": "3.11", "infra2-svc1": "3.11", "infra1-svc2": "3.6", "infra2-svc2": "2.7"}
     assert all(result["stdout"] == f"app\né {host}" for host, result in ours.every("Become").items())
-    assert all(set(result["stdout_lines"]) == {"app"} for result in ours.every("Left").values())
+    assert all(result["stdout_lines"] == ["app", "app"] for result in ours.every("Left").values())
     assert all(call.fast for call in ours.run.modules if "svc1" in call.host and call.task != "Job")
+
+
+def test_rsync_passes_such_a_hosts_sudo_with_a_password_each_time(old, core, mode):
+    player, *args = old
+    text = """
+        - ansible.posix.synchronize: {src: "{{ tree }}/who", dest: "/tmp/old-{{ item }}"}
+          loop: [1, 2]
+          register: pushed
+          until: pushed is not changed
+          delay: 0
+        - {shell: cat /tmp/old-1 /tmp/old-2; rm /tmp/old-*, register: got}
+        - assert: {that: ["got.stdout.count('id -un') == 2", "pushed.results | map(attribute='attempts') == [2, 2]"]}
+    """
+    args += ["-e", "ansible_user=ops ansible_become_password=ops-login"]
+    player.play(tasks("infra1-svc2", text), *args, core=core, mode=mode, fallbacks=NO_AGENT)

@@ -254,6 +254,9 @@ class Connection(compat.Base):
     def close(self) -> None:
         """Ends the task. The hops stay with the broker."""
         if self._target:
+            if self._target.answers:
+                self._target.answers.close()
+                self._target.answers = None
             for path in list(self._target.scratch.directories):
                 remove(self._target, path)
             # Each `buildah run` is a container of its own, whose processes and temporary files end with it.

@@ -10,6 +10,7 @@ from ansible.errors import AnsibleError
 from hopstack._compat.connection import pending_defaults
 
 from . import broker
+from .answers import Answers
 from .target import Target
 
 ACTIONS = ("synchronize", "ansible.posix.synchronize", "ansible.legacy.synchronize", "ansible.builtin.synchronize")
@@ -22,7 +23,8 @@ def redirect(keywords: dict[str, Any], target: Target, become: Any) -> bool:
     options = arguments.get("rsync_opts") or []
     options = options.split(",") if isinstance(options, str) else list(options)
     remote = str(arguments.get("src" if arguments.get("mode") == "pull" else "dest"))
-    is_direct = [hop["kind"] for hop in target.route.hops()] == ["ssh"]
+    kinds = [hop["kind"] for hop in target.route.hops()]
+    is_direct = kinds == ["ssh"]
     if (
         not len(target.route)
         or ":" in remote
@@ -40,13 +42,15 @@ def redirect(keywords: dict[str, Any], target: Target, become: Any) -> bool:
         place = target.describe(become)[0]
         # With no agent to keep them, the privileges come from the `sudo` that the action puts in `rsync_path`.
         needs_sudo = become and not place["agent"]
-        node = (target.describe()[0] if needs_sudo else place)["node"]
+        place = target.describe()[0] if needs_sudo else place
     except AnsibleError:
         if not is_direct:
             raise
         # rsync's own `ssh` then gives the task its result, which `until` and `failed_when` can act on.
         return False
-    shell = shlex.join([*broker.helper(), "rsh", str(node)])
+    if not place["agent"] and "become" in kinds:
+        target.answers = Answers(target.escalations)
+    shell = shlex.join([*broker.helper(), "rsh", str(place["node"]), target.answers.address if target.answers else "-"])
     keywords["args"].update(rsync_opts=[*options, f"--rsh={shlex.quote(shell)}"], use_ssh_args=False)
     if not needs_sudo:
         keywords["args"]["rsync_path"] = arguments.get("rsync_path") or "rsync"

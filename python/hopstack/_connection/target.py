@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from hopstack._agent.messages import FileStep, Hello
     from hopstack._protocol import Action, Measures, Outcome, Place, Request
 
+    from .answers import Answers
+
 display = Display()
 Result = tuple[int, bytes, bytes]
 # A shell's status for a command that it lacks.
@@ -56,6 +58,7 @@ class Target:
         # Of the latest call to run something, unless that raised.
         self.outcome: Outcome | None = None
         self.has_called = False
+        self.answers: Answers | None = None
         # For a caller that reports the faults itself.
         self.is_quiet = False
         self._system_ssh: str | None = None
