@@ -2,6 +2,7 @@
 
 import shlex
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 from harness.debs import download
@@ -29,9 +30,21 @@ def program(lab, text):
     return file(lab, "infra1", "/usr/local/bin/far-end", text, "755")
 
 
+def close_masters(lab):
+    for socket in (lab.dir / "control").glob("*"):
+        lab.on("localhost", f"ssh -q -S {socket} -O exit master", check=False)
+
+
+@contextmanager
 def login_shell(lab, user, shell):
+    """A master that stock Ansible has left open keeps the shell of its own login."""
     usual = lab.on("infra1", f"getent passwd {user}").rpartition(":")[2]
-    return changed(lab, "infra1", f"usermod -s {shell} {user}", f"usermod -s {usual} {user}")
+    close_masters(lab)
+    try:
+        with changed(lab, "infra1", f"usermod -s {shell} {user}", f"usermod -s {usual} {user}"):
+            yield
+    finally:
+        close_masters(lab)
 
 
 def install(lab, package):
