@@ -12,6 +12,7 @@ import textwrap
 import pytest
 from harness import CORES, NEWEST, OLDEST, venv, wait_for
 from harness.calls import read_calls
+from harness.paths import release
 from harness.pool import EVERY_CORE, LOCAL, WITH_WARNINGS, counts, local, write
 
 pytestmark = pytest.mark.bears_on("pool", "other_hosts", "compiled_jinja", "facts")
@@ -315,7 +316,7 @@ def test_a_worker_that_dies_ends_the_run_as_under_stock(play):
     assert "A worker was found in a dead state" in ours.output
 
 
-@pytest.mark.parametrize("core", EVERY_CORE)
+@pytest.mark.parametrize("core", [*EVERY_CORE, "2.19.0"])
 def test_ctrl_c_ends_the_run_as_under_stock(start, tmp_path, core):
     playbook = """
         - hosts: h1
@@ -342,8 +343,9 @@ def test_ctrl_c_ends_the_run_as_under_stock(start, tmp_path, core):
         finally:
             mark.unlink()
         ends[mode] = result.rc, result.output
-    assert ends["hopstack"] == ends["stock"]
-    assert result.rc and result.modules and "PLAY RECAP" not in result.output
+    # There, stock Ansible fails one task and goes on.
+    assert (ends["hopstack"] != ends["stock"]) == (release(venv(core)) in ("2.19.0", "2.19.1", "2.19.2", "2.19.3"))
+    assert result.rc and result.modules and "User interrupted" in result.output and "PLAY RECAP" not in result.output
 
 
 @pytest.mark.parametrize("core", EVERY_CORE)

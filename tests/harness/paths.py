@@ -16,10 +16,15 @@ PINNED_CORES = (*(f"{core}.0" for core in CORES), "2.17.5", "2.17.11", "2.18.6",
 STAND_IN = os.environ.get("HOPSTACK_TEST_VENV")
 
 
+def release(directory: str) -> str:
+    """Of a venv's ansible-core."""
+    [installed] = Path(directory).glob("lib/*/site-packages/ansible_core-*.dist-info")
+    return installed.stem.partition("-")[2]
+
+
 def series(directory: str) -> str:
     """The one of CORES that is nearest to a venv's ansible-core."""
-    [installed] = Path(directory).glob("lib/*/site-packages/ansible_core-*.dist-info")
-    return min(".".join(installed.name.partition("-")[2].split(".")[:2]), NEWEST)
+    return min(".".join(release(directory).split(".")[:2]), NEWEST)
 
 
 def python(version: str) -> str:

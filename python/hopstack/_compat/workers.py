@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import io
+import multiprocessing
+import os
+import signal
 import sys
 from collections import deque
 from collections.abc import Callable
@@ -13,13 +16,15 @@ from ansible.executor.process.worker import WorkerProcess
 from ansible.plugins import strategy as strategy_module
 
 from .patches import Patches
-from .version import VERSION
+from .version import RELEASE, VERSION
 
 T = TypeVar("T")
 # The variables that a strategy adds to those of the variable manager.
 STRATEGY_VARIABLES = ("ansible_current_hosts", "ansible_failed_hosts")
 # Up to 2.18, these come by position.
 _ARGUMENTS = ("final_q", "task_vars", "host", "task", "context", "loader", "variable_manager", "loaders", "worker_id")
+# In these, starting a worker makes its `_term` the main process's handler, which signals that worker and does no more.
+_SIGNALS_THE_NEWEST_WORKER = (2, 19) <= RELEASE < (2, 19, 4)
 
 
 def shallow_copy(original: T) -> T:
@@ -117,7 +122,23 @@ class Worker(WorkerProcess):
         self.variable_manager, self.loader = self._variable_manager, self._loader
         self._first_context = self._play_context
 
+    if _SIGNALS_THE_NEWEST_WORKER:
+
+        def _term(self, number: int, _frame: object) -> None:
+            """The pool's newest may be idle, and then the run would go on. This ends it as later releases do."""
+            signal.signal(number, signal.SIG_DFL)
+            for child in multiprocessing.active_children():
+                if isinstance(child, WorkerProcess):
+                    with contextlib.suppress(ProcessLookupError):
+                        os.killpg(child.pid, number)
+            if number == signal.SIGINT:
+                raise KeyboardInterrupt
+            signal.raise_signal(number)
+
     def _run(self) -> None:
+        if _SIGNALS_THE_NEWEST_WORKER:
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, signal.SIG_DFL)
         if VERSION < (2, 19):
             from ansible.executor.action_write_locks import action_write_locks
 
