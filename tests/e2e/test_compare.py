@@ -27,7 +27,7 @@ module.exit_json(parent=parent, said=said, modulus=2**4096, ratio=float("nan"))
 """
 VOLATILE = """
     - setup:
-    - {shell: date +%s.%N; echo $$; free -m; mktemp -u, check_mode: false}
+    - {shell: date +%s.%N; echo $$; free -k; mktemp -u, check_mode: false}
     - {raw: echo $0, check_mode: false}
     - debug: {msg: "{{ now() }} {{ (10**9) | random }} {{ ['a', 'b', 'c'] | union(['d']) }}"}
     - {stat: {path: /etc/passwd}, become: true, become_user: app}
